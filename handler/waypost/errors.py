@@ -1,0 +1,49 @@
+"""The three ways in which work fails. Each has its own exit code."""
+
+import reprlib
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Refusal:
+    file: str
+    line: int | None
+    cause: str
+    remedy: str
+
+    def __str__(self) -> str:
+        return f"{locate(self.file, self.line)}: {self.cause} {self.remedy}"
+
+
+class Refused(Exception):
+    """The input is at fault, and trying it again will not help."""
+
+    def __init__(self, file: str, cause: str, remedy: str, *, line: int | None = None) -> None:
+        self.refusal = Refusal(file, line, cause, remedy)
+        super().__init__(str(self.refusal))
+
+
+class Misuse(Exception):
+    """An argument or a variable is wrong."""
+
+
+class StoreError(Exception):
+    """The store failed. That says nothing about the input, so it is never a refusal."""
+
+
+class Conflict(StoreError):
+    """An object is no longer the version that the caller read."""
+
+
+def locate(file: str, line: int | None) -> str:
+    return f"{file}:{line}" if line else file
+
+
+_BRIEF = reprlib.Repr()
+_BRIEF.maxstring = _BRIEF.maxother = 160
+_BRIEF.maxlevel = 2
+
+
+def quoted(value: object) -> str:
+    """Show a user's value in a message: short, on one line, control characters escaped."""
+    return _BRIEF.repr(value)

@@ -1,0 +1,128 @@
+"""Reasons for leaving a row out, warnings, and what to do about each."""
+
+from bisect import insort
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any, Self
+
+_EXAMPLES = 5
+
+# The codes are public: they appear in --json.
+ADVICE = {
+    # Why a row is left out.
+    "invalid": ("invalid row", "Give each row a full URL, or a path that starts with /."),
+    "other_host": (
+        "on another host or scheme",
+        "Publish these under their own host, or set scheme in site.toml.",
+    ),
+    "status": ("status other than 200", "List the page that answers, not a redirect or error."),
+    "canonical": ("canonical points elsewhere", "List the canonical URL instead."),
+    "noindex": ("marked noindex", "Remove noindex from the page if it should be found."),
+    "not_a_page": ("not a page", "Scripts and styles need no listing; images go under images."),
+    "duplicate": ("duplicate", "The row with the newest lastmod is listed. Export each URL once."),
+    "disallowed": (
+        "disallowed for Googlebot",
+        "Change the rule if these should be crawled, or drop them from the export.",
+    ),
+    # Warnings about a manifest.
+    "bad_date": ("date dropped", "Write a past date as 2026-09-14 or 2026-09-14T08:30:00Z."),
+    "ambiguous_date": (
+        "date dropped: nothing in the file settles the order of day and month",
+        "Export dates as YYYY-MM-DD.",
+    ),
+    "bad_field": ("optional field dropped", "The URL stays. Correct the value to get it back."),
+    "hreflang_without_self": (
+        "the alternates do not include the page itself",
+        "Google may ignore the set. Add the page's own language and URL.",
+    ),
+    "text_changed": ("text was shortened or cleaned", "Correct it at the source."),
+    "ambiguous_column": ("a column was not used", "Add a header row that names loc and lastmod."),
+    "priority_ignored": (
+        "priority and changefreq are not written",
+        "Google ignores both. An accurate lastmod does their job.",
+    ),
+    "build_time_dates": (
+        "nearly all dates are the time of the build",
+        "Google learns to ignore such dates. Send the time each page changed, or a hash.",
+    ),
+    "dates_move_together": (
+        "nearly all dates changed at once",
+        "Unless every page really changed, date or hash the content and not the build.",
+    ),
+    "slash_twins": (
+        "listed both with and without a trailing slash",
+        "These are two URLs. Redirect one to the other and list only that.",
+    ),
+    "noindex_unseen": (
+        "both disallowed and noindex",
+        "A crawler that may not fetch the page never sees its noindex. Remove the Disallow.",
+    ),
+    "disallow_to_deindex": (
+        "blocking does not remove pages from search results",
+        "To remove them, allow crawling and send noindex as a meta tag or X-Robots-Tag.",
+    ),
+    # Warnings about settings.
+    "group_drops_rules": (
+        "a named group does not get the * rules",
+        "A crawler obeys one group only. Repeat the rules, or set inherit = true in site.toml.",
+    ),
+    "sitemap_blocked": (
+        "the rules block the sitemap",
+        "Some crawlers will not fetch it. Add an Allow rule for /sitemap*.xml.",
+    ),
+    "rule_never_matches": (
+        "a rule can never match",
+        "A rule is a percent-encoded path that starts with / or *, and $ belongs at its end.",
+    ),
+    "unreadable_line": (
+        "crawlers skip a line of robots.txt",
+        "Write it as Field: value, or start it with #. Check that the file is not an error page.",
+    ),
+    "not_served": ("this is stored but not served", "Change site.toml if that is not intended."),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    file: str
+    line: int | None
+    detail: str
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    code: str
+    count: int
+    message: str
+    remedy: str
+    examples: tuple[Example, ...]
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> Self:
+        return cls(**{**data, "examples": tuple(Example(**each) for each in data["examples"])})
+
+
+class Findings:
+    """Counts by code, with the first few examples of each."""
+
+    def __init__(self, advice: dict[str, tuple[str, str]] = ADVICE) -> None:
+        self._advice = advice
+        self.counts: Counter[str] = Counter()
+        self._examples: dict[str, list[tuple[str, int, str]]] = {}
+
+    def add(self, code: str, file: str, line: int | None, detail: str, count: int = 1) -> None:
+        self.counts[code] += count
+        examples = self._examples.setdefault(code, [])
+        insort(examples, (file, line or 0, detail))
+        del examples[_EXAMPLES:]
+
+    def summary(self) -> tuple[Finding, ...]:
+        return tuple(
+            Finding(
+                code,
+                count,
+                *self._advice[code],
+                tuple(Example(file, line or None, why) for file, line, why in self._examples[code]),
+            )
+            for code, count in self.counts.most_common()
+        )

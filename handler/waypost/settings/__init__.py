@@ -1,0 +1,1 @@
+"""Turn site.toml, _defaults.toml and robots.txt into a policy."""

@@ -1,0 +1,1 @@
+"""Sitemap XML, and the cutting of a section into pages."""

@@ -1,0 +1,135 @@
+"""URLs in the one spelling that a sitemap lists: WHATWG parsing, then valid RFC 3986."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic_core import Url, ValidationError
+
+from waypost.errors import quoted
+from waypost.limits import MAX_LOC_CHARS, MIN_LOC_CHARS
+
+_PADDING = " \t\r\n\u00a0\u200b\ufeff"
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_UNDECODED = re.compile(r"[\ud800-\udfff\ufffd]")
+_ABSOLUTE = re.compile(r"(?i)https?:")
+# What the WHATWG parser lets through and RFC 3986 does not, and escapes in lower case.
+_UNFINISHED = re.compile(r"%[0-9a-fA-F]{2}|[^A-Za-z0-9\-._~!$&'()*+,;=:@/?]")
+_REG_NAME = re.compile(r"[a-z0-9\-._~!$&'()*+,;=]+|\[[0-9a-f:]+\]")
+
+# A path that normalising would not change. Dot segments and a leading "//" are left out.
+_SAFE = r"[A-Za-z0-9\-_~!$&()*+,;=:@/?]*+"
+_CLEAN_PATH = rf"/(?!/){_SAFE}(?:(?:(?<!/)\.|%(?!2E)[0-9A-F]{{2}}){_SAFE})*+"
+_UNCLEAN_LINE = re.compile(rf"\n(?!{_CLEAN_PATH}\n|\Z)")
+_CLEAN_URL = re.compile(rf"https?://(?:(?!xn--)[a-z0-9-]+\.)+[a-z]+{_CLEAN_PATH}")
+
+
+class BadUrl(ValueError):
+    """No URL can be made of this value."""
+
+
+class ForeignUrl(BadUrl):
+    """A good URL, on another host or scheme."""
+
+    def __init__(self, url: str) -> None:
+        super().__init__(quoted(url))
+        self.url = url
+
+
+def looks_like_url(text: str) -> bool:
+    return text.lstrip(_PADDING)[:8].lower().startswith(("/", "http://", "https://"))
+
+
+def normalise_url(value: object, origin: str) -> str:
+    """Resolve a full URL or a path to an absolute URL without a fragment. Idempotent."""
+    if not isinstance(value, str):
+        raise BadUrl("there is no URL" if value is None else f"{quoted(value)} is not text")
+    text = value.strip(_PADDING)
+    if _CONTROL.search(text):
+        raise BadUrl(f"{quoted(value)} holds a control character")
+    if _UNDECODED.search(text):
+        raise BadUrl(f"{quoted(value)} holds text that is neither UTF-8 nor Windows-1252")
+    try:
+        url = Url(_absolute(text, origin))
+    except ValidationError as error:
+        reason = error.errors()[0].get("ctx", {}).get("error", "malformed")
+        raise BadUrl(f"{quoted(value)} is not a URL ({reason})") from None
+    if url.username or url.password:
+        raise BadUrl(f"a URL on {url.host} holds a user name or password")
+    scheme, _, authority, rest = str(url).partition("#")[0].split("/", 3)
+    if not _REG_NAME.fullmatch(url.host or ""):
+        raise BadUrl(f"{quoted(value)} has no valid host")
+    result = f"{scheme}//{authority}/{_UNFINISHED.sub(_escape, rest)}"
+    if len(result) > MAX_LOC_CHARS:
+        raise BadUrl(f"{quoted(value)} is {len(result):,} characters, over {MAX_LOC_CHARS:,}")
+    return result
+
+
+def linked_url(value: object, origin: str) -> str:
+    """`normalise_url`, skipping the parser for a URL that is clean already."""
+    if type(value) is str and len(value) <= MAX_LOC_CHARS and _CLEAN_URL.fullmatch(value):
+        return value
+    return normalise_url(value, origin)
+
+
+def site_path(value: object, origin: str) -> str:
+    """The path and query of a URL on this origin."""
+    url = normalise_url(value, origin)
+    if not url.startswith(origin + "/"):
+        raise ForeignUrl(url)
+    if len(url) < MIN_LOC_CHARS:
+        raise BadUrl(f"{quoted(url)} is under the {MIN_LOC_CHARS} characters a sitemap needs")
+    return url[len(origin) :]
+
+
+def site_paths(values: Sequence[Any], origin: str) -> tuple[list[str], dict[int, BadUrl]]:
+    """`site_path` for a whole column: the paths, and the errors by position."""
+    paths, unclean = _clean_paths(values, origin)
+    errors = {}
+    for index in unclean:
+        try:
+            paths[index] = site_path(values[index], origin)
+        except BadUrl as error:
+            errors[index] = error.with_traceback(None)
+    return paths, errors
+
+
+def _clean_paths(values: Sequence[Any], origin: str) -> tuple[list[str], Sequence[int]]:
+    """One scan of the joined column is several times faster than one match a row."""
+    try:
+        column = "\n".join(["", *values, ""]).replace(f"\n{origin}/", "\n/")
+    except TypeError:
+        column = ""
+    paths = column.split("\n")[1:-1]
+    if (
+        len(paths) != len(values)
+        or len(origin) + 1 < MIN_LOC_CHARS
+        or len(origin) + max(map(len, paths), default=0) > MAX_LOC_CHARS
+    ):
+        return [""] * len(values), range(len(values))
+    unclean = []
+    index = offset = 0
+    for match in _UNCLEAN_LINE.finditer(column):
+        index += column.count("\n", offset, match.start())
+        offset = match.start()
+        unclean.append(index)
+    return paths, unclean
+
+
+def _absolute(text: str, origin: str) -> str:
+    scheme, _, host = origin.partition("://")
+    if text.startswith("//"):
+        return f"{scheme}:{text}"
+    if text.startswith("/"):
+        return origin + text
+    if _ABSOLUTE.match(text):
+        return text
+    if text.partition("/")[0].lower() == host:
+        return f"{scheme}://{text}"
+    # Resolving bare words would turn an error message in an export into pages.
+    raise BadUrl(f"{quoted(text)} starts with neither / nor http" if text else "there is no URL")
+
+
+def _escape(match: re.Match[str]) -> str:
+    found = match[0]
+    return found.upper() if len(found) == 3 else f"%{ord(found):02X}"
