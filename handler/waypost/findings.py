@@ -2,6 +2,7 @@
 
 from bisect import insort
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -115,6 +116,12 @@ class Findings:
         examples = self._examples.setdefault(code, [])
         insort(examples, (file, line or 0, detail))
         del examples[_EXAMPLES:]
+
+    def extend(self, findings: Iterable[Finding]) -> None:
+        for finding in findings:
+            for example in finding.examples:
+                self.add(finding.code, example.file, example.line, example.detail, count=0)
+            self.counts[finding.code] += finding.count
 
     def summary(self) -> tuple[Finding, ...]:
         return tuple(

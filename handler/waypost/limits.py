@@ -44,6 +44,10 @@ class PageLimits:
     gzip_bytes: int = MAX_BODY_BYTES
 
 
+# The index has no .gz twin to redirect to, so it must fit a reply uncompressed.
+INDEX_LIMITS = PageLimits(xml_bytes=MAX_BODY_BYTES)
+
+
 @dataclass(frozen=True, slots=True)
 class Ceiling:
     """The most that one section may hold, with bytes counted after decompression."""

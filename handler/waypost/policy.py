@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from waypost.digests import digest_text
 from waypost.robots.rendering import ALLOW_ALL, BLOCK_ALL, with_sitemaps
 
 SITE_FILE = "site.toml"
@@ -28,13 +27,11 @@ class Policy:
     # A digest of what decides a section's contents. It is stored, not derived, so that a
     # new code version never makes sections look out of date.
     basis: str = ""
+    # A digest of the settings files, stored for the same reason.
+    digest: str = ""
 
     def origin(self, host: str) -> str:
         return f"{self.scheme}://{host}"
-
-    @property
-    def digest(self) -> str:
-        return digest_text(self.basis, self.rules, str(self.crawl), str(self.cache_seconds))
 
     def robots_txt(self, origin: str, *, index: bool, news: bool) -> str:
         if not self.crawl:

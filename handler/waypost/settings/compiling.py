@@ -44,7 +44,8 @@ def compile_policy(host: str, files: Mapping[str, str], warnings: Findings) -> P
     if uploaded is None:
         rules = _render_rules(site)
     else:
-        rules = uploaded if uploaded.endswith("\n") or not uploaded else uploaded + "\n"
+        # An empty answer means the same, but looks like a failure.
+        rules = uploaded.removesuffix("\n") + "\n" if uploaded.strip() else ALLOW_ALL
     robots = parse_robots(rules.encode())
     googlebot = sorted({str(rule) for rule in Matcher(robots, GOOGLEBOT).rules})
     policy = Policy(
@@ -52,6 +53,7 @@ def compile_policy(host: str, files: Mapping[str, str], warnings: Findings) -> P
         rules=rules,
         declared=tuple(robots.sitemaps),
         basis=digest_text(site.scheme, site.timezone, *googlebot),
+        digest=digest_text(*(f"{name} {files[name]}" for name in sorted(files))),
     )
     size = len(policy.robots_txt(policy.origin(host), index=True, news=True).encode())
     if size > MAX_ROBOTS_BYTES:

@@ -3,7 +3,9 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from waypost.sitemaps.documents import entry_of, path_of
+from waypost.sitemaps.documents import path_of
+
+_DATED = "<lastmod>"
 
 
 @dataclass(frozen=True, slots=True)
@@ -11,6 +13,11 @@ class Change:
     added: int = 0
     changed: int = 0
     removed: int = 0
+
+    def __add__(self, other: "Change") -> "Change":
+        return Change(
+            self.added + other.added, self.changed + other.changed, self.removed + other.removed
+        )
 
 
 class Comparison:
@@ -21,23 +28,22 @@ class Comparison:
 
     def compare(self, old: list[str], new_blocks: Iterable[list[str]]) -> None:
         """Compare one old page with new lines that cover at least its range."""
-        missing = set(old)
-        rewritten: dict[str, str] = {}
-        known = {line.partition("</loc>")[0].partition("//")[2] for line in old}
+        # Keyed from after the scheme, so that a move to https is a change and not a removal.
+        missing = {line[line.index("//") : line.index("</loc>")]: line for line in old}
         for block in new_blocks:
-            for line in set(block) - missing:
-                if line.partition("</loc>")[0].partition("//")[2] in known:
-                    rewritten[path_of(line)] = line
-            missing.difference_update(block)
-        for line in sorted(missing):
-            before = entry_of(line)
-            if before.path in rewritten:
-                self._changed += 1
-                after = entry_of(rewritten[before.path]).lastmod
-                self.redated += bool(before.lastmod and after and after != before.lastmod)
-            else:
-                self._removed += 1
-                self._on_removed(before.path)
+            for line in block:
+                before = missing.pop(line[line.index("//") : line.index("</loc>")], line)
+                if before != line:
+                    self._changed += 1
+                    dates = _date(before), _date(line)
+                    self.redated += all(dates) and dates[0] != dates[1]
+        self._removed += len(missing)
+        for line in missing.values():
+            self._on_removed(path_of(line))
 
     def result(self, old_urls: int, new_urls: int) -> Change:
         return Change(max(0, new_urls - old_urls + self._removed), self._changed, self._removed)
+
+
+def _date(line: str) -> str:
+    return line.partition(_DATED)[2].partition("<")[0]

@@ -1,0 +1,78 @@
+"""The one report that check, publish, status and the preview all show."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Self
+
+from waypost.errors import Refusal
+from waypost.findings import Finding
+from waypost.stores.base import Store
+
+
+@dataclass(slots=True)
+class FileNote:
+    """How a file was understood. Its reader fills this in."""
+
+    name: str
+    format: str = ""
+    encoding: str = "UTF-8"
+    title_lines: int = 0
+    used: dict[str, str] = field(default_factory=dict)  # column: field
+    ignored: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    """The names of these fields are public: they appear in --json."""
+
+    host: str
+    section: str | None  # None for the settings
+    files: tuple[FileNote, ...] = ()
+    refusal: Refusal | None = None
+    rows: int = 0
+    listed: int = 0
+    left_out: tuple[Finding, ...] = ()
+    warnings: tuple[Finding, ...] = ()
+    pages: int = 0
+    pages_written: int = 0
+    added: int = 0
+    changed: int = 0
+    removed: int = 0
+
+    def to_bytes(self) -> bytes:
+        return json.dumps(asdict(self)).encode()
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> Self:
+        parts = {
+            "files": tuple(FileNote(**each) for each in data["files"]),
+            "refusal": data["refusal"] and Refusal(**data["refusal"]),
+            "left_out": tuple(map(Finding.from_json, data["left_out"])),
+            "warnings": tuple(map(Finding.from_json, data["warnings"])),
+        }
+        return cls(**{**data, **parts})
+
+
+def with_file_names(report: Report, names: Mapping[str, str]) -> Report:
+    """Point at the user's own copies of the settings files."""
+
+    def renamed(finding: Finding) -> Finding:
+        examples = (
+            replace(each, file=names.get(each.file, each.file)) for each in finding.examples
+        )
+        return replace(finding, examples=tuple(examples))
+
+    refusal = report.refusal
+    if refusal:
+        refusal = replace(refusal, file=names.get(refusal.file, refusal.file))
+    return replace(report, refusal=refusal, warnings=tuple(map(renamed, report.warnings)))
+
+
+def read_report(store: Store, key: str) -> Report | None:
+    """A lost or damaged report costs only detail, so it stops nothing."""
+    blob = store.read(key) if key else None
+    try:
+        return Report.from_json(json.loads(blob.data)) if blob else None
+    except (ValueError, KeyError, TypeError):
+        return None

@@ -1,0 +1,1 @@
+"""built/<host>/state.json: the record of what is live, and the rules for changing it."""

@@ -1,0 +1,108 @@
+"""A state as JSON, and back."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
+from itertools import pairwise
+from typing import Any
+
+from waypost.errors import Refusal, StoreError, quoted
+from waypost.policy import Policy
+from waypost.sitemaps.changes import Change
+from waypost.sitemaps.pages import Counter, Page
+from waypost.state.model import Attempt, Release, Retired, Section, Seen, Settings, Stamp, State
+
+FORMAT = 1
+# In `history`, stands for a part that equals the same part of the next newer release.
+_SAME = "same"
+
+
+class UnreadableState(StoreError):
+    """Nothing may be written or pruned for this host until a person has looked."""
+
+
+def encode(state: State) -> bytes:
+    history = [_older(*pair) for pair in pairwise([state.live, *state.history])]
+    data = {"format": FORMAT, **_fields(state), "history": history}
+    return json.dumps(data, default=_fields, separators=(",", ":")).encode()
+
+
+def decode(data: bytes, place: str) -> State:
+    try:
+        record = json.loads(data)
+        if (found := record.pop("format")) != FORMAT:
+            raise UnreadableState(
+                f"{place} has format {quoted(found)}, and this Waypost reads {FORMAT}. "
+                "Upgrade Waypost."
+            )
+        return _state(record)
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        raise UnreadableState(
+            f"{place} is damaged ({type(error).__name__}: {error}). Restore an earlier version "
+            "of it, or delete it to build this host again from sites/."
+        ) from error
+
+
+def _fields(value: object) -> dict[str, Any]:
+    if not is_dataclass(value):
+        raise TypeError(f"{type(value).__name__} has no stored form")
+    return {each.name: getattr(value, each.name) for each in fields(value)}
+
+
+def _older(newer: Release, release: Release) -> dict[str, Any]:
+    sections = {
+        name: _SAME if section == newer.sections.get(name) else section
+        for name, section in release.sections.items()
+    }
+    settings = _SAME if release.settings == newer.settings else release.settings
+    return {**_fields(release), "settings": settings, "sections": sections}
+
+
+def _state(record: dict[str, Any]) -> State:
+    releases = [_release(record["live"], Release())]
+    for older in record["history"]:
+        releases.append(_release(older, releases[-1]))
+    return State(
+        revision=int(record["revision"]),
+        live=releases[0],
+        history=tuple(releases[1:]),
+        seen={name: _seen(each) for name, each in record["seen"].items()},
+        accepted=dict(record["accepted"]),
+        attempts={name: Attempt(**each) for name, each in record["attempts"].items()},
+        counters={name: Counter(**each) for name, each in record["counters"].items()},
+        retired=tuple(
+            Retired(each["section"], Page(**each["page"]), each["until"])
+            for each in record["retired"]
+        ),
+        stamps={name: Stamp(**each) for name, each in record["stamps"].items()},
+        announced=record["announced"],
+    )
+
+
+def _release(record: dict[str, Any], newer: Release) -> Release:
+    settings = record["settings"]
+    record["settings"] = newer.settings if settings == _SAME else settings and _settings(settings)
+    record["sections"] = {
+        name: newer.sections[name] if each == _SAME else _section(each)
+        for name, each in record["sections"].items()
+    }
+    record["changes"] = {name: Change(**each) for name, each in record["changes"].items()}
+    return Release(**record)
+
+
+def _settings(record: Mapping[str, Any]) -> Settings:
+    policy: dict[str, Any] = {
+        name: tuple(value) if isinstance(value, list) else value
+        for name, value in record["policy"].items()
+    }
+    return Settings(record["files"], Policy(**policy), record["report"])
+
+
+def _section(record: dict[str, Any]) -> Section:
+    record["pages"] = tuple(Page(**each) for each in record["pages"])
+    return Section(**record)
+
+
+def _seen(record: dict[str, Any]) -> Seen:
+    record["refusal"] = record["refusal"] and Refusal(**record["refusal"])
+    return Seen(**record)

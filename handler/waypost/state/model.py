@@ -1,0 +1,132 @@
+"""What state.json holds. These field names are the stored format: see docs/storage.md."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from waypost.errors import Refusal
+from waypost.policy import Policy
+from waypost.sitemaps.changes import Change
+from waypost.sitemaps.pages import Counter, Page, page_name
+
+# The settings' name among the sections in `seen`. No section's name holds a dot.
+SETTINGS = ".settings"
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    # The texts are kept because deleted rules stay in force.
+    files: Mapping[str, str]
+    policy: Policy
+    report: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Section:
+    digest: str  # of its manifest
+    basis: str  # of the policy that selected it
+    selected: int  # URLs before robots filtering, which is what the guards compare
+    pages: tuple[Page, ...]
+    has_hashes: bool = False
+    news_digest: str = ""
+    # Keys of objects, or "" where there was nothing to keep.
+    report: str = ""
+    left_out: str = ""
+    ledger: str = ""
+    news: str = ""
+
+    @property
+    def urls(self) -> int:
+        return sum(page.urls for page in self.pages)
+
+    @property
+    def content(self) -> tuple[str, ...]:
+        """Equal for two sections that crawlers cannot tell apart."""
+        return (self.news_digest, *(page.digest for page in self.pages))
+
+
+@dataclass(frozen=True, slots=True)
+class Release:
+    number: int = 0
+    at: int = 0
+    cause: str = ""
+    batch: str = ""  # changes made by one command form one release
+    settings: Settings | None = None  # None before the first release and after `remove`
+    sections: Mapping[str, Section] = field(default_factory=dict)
+    changes: Mapping[str, Change] = field(default_factory=dict)
+
+    @property
+    def pages(self) -> dict[str, Page]:
+        """By name, in the order of the index."""
+        return {
+            page_name(name, page.number): page
+            for name in sorted(self.sections)
+            for page in self.sections[name].pages
+        }
+
+
+@dataclass(frozen=True, slots=True)
+class Seen:
+    """The last version of a source that was tried, and how that ended."""
+
+    version: str
+    at: int
+    digest: str = ""
+    policy: str = ""  # a refusal stands until this, or the source, changes
+    refusal: Refusal | None = None
+    report: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    id: str
+    target: str
+    expires: int
+    inline: bool = False  # made by a request, which is expected to give up on slow work
+    deaths: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Retired:
+    section: str
+    page: Page
+    until: int
+
+
+@dataclass(frozen=True, slots=True)
+class Stamp:
+    """When a file that is made on request last changed."""
+
+    digest: str = ""
+    at: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class State:
+    # Rises with every swap, so that no two states share an ETag.
+    revision: int = 0
+    live: Release = field(default_factory=Release)
+    history: tuple[Release, ...] = ()  # newest first
+    seen: Mapping[str, Seen] = field(default_factory=dict)
+    # Digests of the settings files as last accepted. They tell a file that has changed from
+    # one that a rollback is holding back.
+    accepted: Mapping[str, str] = field(default_factory=dict)
+    attempts: Mapping[str, Attempt] = field(default_factory=dict)
+    counters: Mapping[str, Counter] = field(default_factory=dict)
+    retired: tuple[Retired, ...] = ()
+    stamps: Mapping[str, Stamp] = field(default_factory=dict)
+    announced: bool = False  # whether robots.txt names the sitemap
+
+    @property
+    def policy(self) -> Policy | None:
+        return self.live.settings.policy if self.live.settings else None
+
+    def keys(self) -> Iterator[str]:
+        """Every object that this state refers to."""
+        for release in (self.live, *self.history):
+            if release.settings:
+                yield release.settings.report
+            for section in release.sections.values():
+                yield from (section.report, section.left_out, section.ledger, section.news)
+                yield from (page.key for page in section.pages)
+        yield from (seen.report for seen in self.seen.values())
+        yield from (retired.page.key for retired in self.retired)

@@ -1,0 +1,95 @@
+"""Turn a change into the next state. No I/O: the caller swaps the result in."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from waypost.digests import digest_text
+from waypost.limits import GRACE_SECONDS, KEPT_RELEASES
+from waypost.sitemaps.changes import Change
+from waypost.sitemaps.pages import Counter, changed_at, settle_pages
+from waypost.sources import Sources
+from waypost.state.backlog import should_announce
+from waypost.state.model import Release, Retired, Section, Settings, Stamp, State
+
+
+@dataclass(frozen=True, slots=True)
+class Occasion:
+    now: int
+    cause: str
+    batch: str
+
+
+def release(
+    state: State,
+    occasion: Occasion,
+    settings: Settings | None,
+    sections: Mapping[str, Section],
+    changes: Mapping[str, Change],
+    *,
+    amend: bool = False,
+) -> State:
+    """Make this the live content. Amending keeps it from being a step for rollback to take."""
+    live = state.live
+    state, sections = _settle(state, sections, occasion.now)
+    if live.number and (amend or live.batch == occasion.batch):
+        totals = {**live.changes}
+        for name, change in changes.items():
+            totals[name] = totals.get(name, Change()) + change
+        changed = {name: change for name, change in totals.items() if change != Change()}
+        amended = replace(live, settings=settings, sections=sections, changes=changed)
+        return replace(state, live=amended)
+    made = Release(
+        number=live.number + 1,
+        at=max(occasion.now, live.at),
+        cause=occasion.cause,
+        batch=occasion.batch,
+        settings=settings,
+        sections=sections,
+        changes={name: change for name, change in changes.items() if change != Change()},
+    )
+    history = (live, *state.history)[:KEPT_RELEASES] if live.number else ()
+    return replace(state, live=made, history=history)
+
+
+def _settle(
+    state: State, sections: Mapping[str, Section], now: int
+) -> tuple[State, dict[str, Section]]:
+    """Number and date the pages of changed sections, and retire those that leave the index."""
+    settled = dict(sections)
+    counters = dict(state.counters)
+    retired = {(each.section, each.page.number): each for each in state.retired}
+    for name in sorted({*sections, *state.live.sections}):
+        before, after = state.live.sections.get(name), sections.get(name)
+        if before is after:
+            continue
+        for page in before.pages if before else ():
+            retired[name, page.number] = Retired(name, page, now + GRACE_SECONDS)
+        if after:
+            served = {number: each.page for (of, number), each in retired.items() if of == name}
+            counter = counters.get(name, Counter())
+            pages, counters[name] = settle_pages(after.pages, served, counter, now)
+            settled[name] = replace(after, pages=pages)
+            for page in pages:
+                retired.pop((name, page.number), None)
+    return replace(state, counters=counters, retired=tuple(retired.values())), settled
+
+
+def restamp(state: State, sources: Sources, now: int) -> State:
+    """Bring up to date what follows from the rest. Every change to `live` ends with this."""
+    policy = state.policy
+    if policy is None:
+        return replace(state, announced=False)
+    announced = should_announce(state, sources)
+    news = [section.news_digest for _, section in sorted(state.live.sections.items())]
+    robots = policy.robots_txt(policy.scheme, index=announced, news=any(news))
+    pages = (f"{name} {page.digest} {page.changed_at}" for name, page in state.live.pages.items())
+    digests = {
+        "robots": digest_text(robots, policy.alias_of or ""),
+        "index": digest_text(policy.scheme, *pages),
+        "news": digest_text(*filter(None, news)),
+    }
+    stamps = {}
+    for name, digest in digests.items():
+        old = state.stamps.get(name, Stamp())
+        stamps[name] = old if old.digest == digest else Stamp(digest, changed_at(now, old.at))
+    return replace(state, announced=announced, stamps=stamps)

@@ -1,0 +1,138 @@
+"""A store in an S3 bucket, or in anything that speaks S3 with conditional writes."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import IO, Any
+
+# boto3's client is botocore's. Importing boto3 itself would add s3transfer to every
+# cold start, for nothing that is used here.
+import botocore.session
+from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError
+from urllib3.exceptions import HTTPError
+
+from waypost.errors import Conflict, StoreError
+from waypost.stores.base import Blob, Item
+
+_LOST_RACE = ("PreconditionFailed", "ConditionalRequestConflict", "412", "409")
+_MISSING = ("NoSuchKey", "404")
+
+
+class _Missing(Conflict):
+    pass
+
+
+class S3Store:
+    def __init__(self, bucket: str, prefix: str = "", *, patient: bool = True) -> None:
+        """An impatient store gives up while a crawler is still waiting for its answer."""
+        self._bucket = bucket
+        self._prefix = prefix.strip("/") + "/" if prefix.strip("/") else ""
+        self.location = f"s3://{bucket}/{self._prefix}".removesuffix("/")
+        config = Config(
+            connect_timeout=5 if patient else 1,
+            read_timeout=30 if patient else 3,
+            retries={"mode": "standard", "total_max_attempts": 4 if patient else 2},
+            max_pool_connections=32,
+        )
+        if os.environ.get("AWS_ENDPOINT_URL") or os.environ.get("AWS_ENDPOINT_URL_S3"):
+            # Several other stores reject the checksums that botocore sends by default.
+            config = config.merge(
+                Config(
+                    request_checksum_calculation="when_required",
+                    response_checksum_validation="when_required",
+                )
+            )
+        try:
+            self._client: Any = botocore.session.get_session().create_client("s3", config=config)
+        except (BotoCoreError, ValueError) as error:
+            raise StoreError(f"Cannot use {self.location}: {error}. Check AWS_*.") from error
+
+    def read(self, key: str) -> Blob | None:
+        try:
+            with self._calling("read", key) as target:
+                reply = self._client.get_object(**target)
+                return Blob(reply["Body"].read(), reply["ETag"])
+        except _Missing:
+            return None
+
+    @contextmanager
+    def open(self, key: str, version: str | None = None) -> Iterator[IO[bytes]]:
+        # Downloading first keeps a slow build from holding a connection until S3 drops it.
+        with ExitStack() as stack:
+            with self._calling("read", key) as target:
+                file = stack.enter_context(tempfile.TemporaryFile())
+                condition = {"IfMatch": version} if version else {}
+                body = self._client.get_object(**target, **condition)["Body"]
+                stack.callback(body.close)
+                shutil.copyfileobj(body, file, 1 << 20)
+                file.seek(0)
+            yield file
+
+    def stat(self, key: str) -> Item | None:
+        # HEAD has no error body, so it cannot tell a missing key from a missing bucket.
+        with self._calling("read", key) as target:
+            reply = self._client.list_objects_v2(
+                Bucket=self._bucket, Prefix=target["Key"], MaxKeys=1
+            )
+        found = (self._item(each) for each in reply.get("Contents", ()))
+        return next((item for item in found if item.key == key), None)
+
+    def put(self, key: str, body: bytes | IO[bytes]) -> str:
+        with self._calling("write", key) as target:
+            if not isinstance(body, bytes):
+                body.seek(0)
+            return str(self._client.put_object(**target, Body=body)["ETag"])
+
+    def swap(self, key: str, data: bytes, expected: str | None) -> str:
+        condition = {"IfMatch": expected} if expected else {"IfNoneMatch": "*"}
+        with self._calling("write", key) as target:
+            return str(self._client.put_object(**target, Body=data, **condition)["ETag"])
+
+    def delete(self, key: str) -> None:
+        with self._calling("delete", key) as target:
+            self._client.delete_object(**target)
+
+    def items(self, prefix: str) -> list[Item]:
+        found = (each for page in self._pages(prefix) for each in page.get("Contents", ()))
+        # The console stands for a folder with an empty object whose key ends in a slash.
+        return [self._item(each) for each in found if not each["Key"].endswith("/")]
+
+    def folders(self, prefix: str) -> list[str]:
+        pages = self._pages(prefix, Delimiter="/")
+        found = (each["Prefix"] for page in pages for each in page.get("CommonPrefixes", ()))
+        return sorted(path[:-1].rpartition("/")[2] for path in found)
+
+    def _pages(self, prefix: str, **options: str) -> Iterator[dict[str, Any]]:
+        while True:
+            with self._calling("list", prefix) as target:
+                page = self._client.list_objects_v2(
+                    Bucket=self._bucket, Prefix=target["Key"], **options
+                )
+            yield page
+            if not page.get("IsTruncated"):
+                return
+            options["ContinuationToken"] = page["NextContinuationToken"]
+
+    def _item(self, listed: dict[str, Any]) -> Item:
+        key = listed["Key"].removeprefix(self._prefix)
+        return Item(key, listed["ETag"], listed["Size"], int(listed["LastModified"].timestamp()))
+
+    @contextmanager
+    def _calling(self, verb: str, key: str) -> Iterator[dict[str, str]]:
+        place = f"{self.location}/{key}"
+        try:
+            yield {"Bucket": self._bucket, "Key": self._prefix + key}
+        except ClientError as error:
+            code = error.response.get("Error", {}).get("Code", "")
+            if code in _MISSING and verb != "list":
+                raise _Missing(f"{place} is gone.") from error
+            if code in _LOST_RACE:
+                raise Conflict(f"{place} has changed.") from error
+            remedy = "Check the bucket's name, the credentials and their permissions."
+            raise StoreError(f"Cannot {verb} {place}: {error}. {remedy}") from error
+        except (BotoCoreError, HTTPError, OSError) as error:
+            remedy = "Check the network, the credentials and the free space in TMPDIR."
+            raise StoreError(f"Cannot {verb} {place}: {error}. {remedy}") from error
