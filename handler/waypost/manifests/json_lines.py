@@ -1,0 +1,88 @@
+"""JSON Lines, and what it shares with JSON documents."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
+from typing import Any
+
+import orjson
+
+from waypost.errors import Refused, quoted
+from waypost.limits import MAX_JSON_DEPTH
+from waypost.manifests.columns import Batch, from_objects
+from waypost.manifests.decoding import Lines
+from waypost.manifests.text import BLANK
+from waypost.reports import FileNote
+
+# Python and pandas write NaN for a missing value, and hands write raw tabs.
+LENIENT = json.JSONDecoder(parse_constant=lambda _: None, strict=False)
+_STRINGS = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+
+
+def read_json_lines(blocks: Iterable[Lines], note: FileNote) -> Iterator[Batch]:
+    note.format = "JSON Lines"
+    broken_end = None
+    for first, lines in blocks:
+        if max(map(len, lines)) > 2 * MAX_JSON_DEPTH:
+            for number, line in enumerate(lines, first):
+                check_depth(line, note.name, number)
+        try:
+            values = list(map(orjson.loads, lines))
+        except orjson.JSONDecodeError:
+            parsed, broken = _line_by_line(first, lines)
+            batch = batch_of(list(parsed), list(parsed.values()), note)
+            batch.invalid += broken
+            if parsed or broken:
+                is_last = broken and broken[-1][0] > max(parsed, default=0)
+                broken_end = broken[-1] if is_last else None
+        else:
+            batch = batch_of(range(first, first + len(lines)), values, note)
+            broken_end = None
+        yield batch
+    if broken_end:
+        line_number, why = broken_end
+        cause = f"The last line is {why}, so the file may be cut off."
+        raise Refused(note.name, cause, "Export and upload it again.", line=line_number)
+
+
+def batch_of(lines: Sequence[int], values: Sequence[Any], note: FileNote) -> Batch:
+    """A row is an object, or just its URL."""
+    if set(map(type, values)) <= {dict}:
+        return Batch(lines, from_objects(values, note))
+    rows = {}
+    invalid = []
+    for line_and_place, value in zip(enumerate(lines), values, strict=True):
+        if isinstance(value, dict | str):
+            rows[line_and_place] = {"loc": value} if isinstance(value, str) else value
+        else:
+            invalid.append((line_and_place[1], f"{quoted(value)} is neither an object nor a URL"))
+    return Batch([line for _, line in rows], from_objects(list(rows.values()), note), invalid)
+
+
+def check_depth(text: str, name: str, line: int) -> None:
+    if text.count("[") + text.count("{") > MAX_JSON_DEPTH:
+        brackets = re.finditer(r"[\[\]{}]", _STRINGS.sub("", text))
+        depths = accumulate(1 if bracket[0] in "[{" else -1 for bracket in brackets)
+        if any(depth > MAX_JSON_DEPTH for depth in depths):
+            raise too_deep(name, line)
+
+
+def too_deep(name: str, line: int) -> Refused:
+    cause = f"The JSON is nested over {MAX_JSON_DEPTH} levels deep."
+    return Refused(name, cause, "Write each row as a plain object.", line=line)
+
+
+def _line_by_line(first: int, lines: list[str]) -> tuple[dict[int, Any], list[tuple[int, str]]]:
+    parsed = {}
+    broken = []
+    for number, line in enumerate(lines, first):
+        text = line.strip(BLANK + "\x1e").removesuffix(",")
+        if not text or text.startswith(("#", "// ")):
+            continue
+        try:
+            parsed[number] = LENIENT.decode(text)
+        except (ValueError, RecursionError) as error:
+            why = error.msg.removesuffix(" at") if isinstance(error, json.JSONDecodeError) else ""
+            broken.append((number, f"not JSON ({why or 'too long'}): {quoted(text)}"))
+    return parsed, broken

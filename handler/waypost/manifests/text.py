@@ -1,0 +1,34 @@
+"""One URL a line."""
+
+from collections.abc import Iterable, Iterator
+
+from waypost.manifests.columns import Batch, is_url_name
+from waypost.manifests.decoding import Lines
+from waypost.reports import FileNote
+
+# With the end-of-file mark of DOS, and the byte order marks that `cat` leaves mid-file.
+BLANK = " \t\x0c\x1a\u00a0\u200b\ufeff"
+
+
+def read_text(blocks: Iterable[Lines], note: FileNote) -> Iterator[Batch]:
+    note.format = "text"
+    for first, lines in blocks:
+        ends = min(lines), max(lines)
+        # Every line sorts between these two, so shares any start that they share.
+        if any(all(end.startswith(start) for end in ends) for start in ("/", "http:", "https:")):
+            yield Batch(range(first, first + len(lines)), {"loc": lines})
+            continue
+        rows = {
+            number: url
+            for number, line in enumerate(lines, first)
+            if (url := _unquoted(line.strip(BLANK)))
+            and not url.startswith("#")
+            and not (url[0] != "/" and ":" not in url and is_url_name(url))
+        }
+        yield Batch(list(rows), {"loc": list(rows.values())})
+
+
+def _unquoted(line: str) -> str:
+    if len(line) > 1 and line[0] == line[-1] and line[0] in "\"'":
+        return line[1:-1].replace('""', '"')
+    return line
