@@ -1,0 +1,128 @@
+"""Work out a host's next settings from its files, and guard them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from waypost.build.guards import blocks_everything, check_strict
+from waypost.build.inputs import only_one, text_of
+from waypost.digests import digest_text
+from waypost.errors import Refused
+from waypost.findings import Findings
+from waypost.policy import ROBOTS_FILE, SITE_FILE, Policy
+from waypost.reports import FileNote, Report
+from waypost.robots.matching import matcher_for
+from waypost.settings.compiling import compile_policy, find_rule, rule_key
+from waypost.settings.schema import line_of
+from waypost.state.model import Settings
+from waypost.state.snapshots import Snapshot, look
+from waypost.stores.base import Store
+
+
+@dataclass(frozen=True, slots=True)
+class Ruling:
+    report: Report
+    settings: Settings | None = None  # None if they are refused
+    accepted: Mapping[str, str] | None = None
+
+
+def rule_on(
+    store: Store,
+    snapshot: Snapshot,
+    given: Mapping[str, str],
+    *,
+    force: bool = False,
+    strict: bool = False,
+) -> Ruling:
+    """`given` holds texts that are being published, which stand in for the stored ones."""
+    host, state = snapshot.host, snapshot.state
+    names = sorted({*snapshot.sources.settings, *given})
+    report = Report(host, None, tuple(FileNote(name, "settings") for name in names))
+    warnings = Findings()
+    try:
+        texts = {
+            name: given[name] if name in given else _read(store, snapshot, name) for name in names
+        }
+        accepted = {name: digest_text(text) for name, text in texts.items()}
+        # What is deleted, or held back by a rollback, stays as it is live.
+        files = dict(state.live.settings.files) if state.live.settings else {}
+        for name, text in texts.items():
+            if name in given or accepted[name] != state.accepted.get(name):
+                files[name] = text
+        _choose_rules(files, names, host)
+        policy = compile_policy(host, files, warnings)
+        _check_alias(store, snapshot, policy, files)
+        if not force and state.policy:
+            _check_block(store, state.policy, policy, files)
+        if strict:
+            check_strict(warnings.summary())
+    except Refused as error:
+        return Ruling(replace(report, refusal=error.refusal, warnings=warnings.summary()))
+    return Ruling(replace(report, warnings=warnings.summary()), Settings(files, policy), accepted)
+
+
+def _read(store: Store, snapshot: Snapshot, name: str) -> str:
+    item = only_one(snapshot.sources.settings[name])
+    with store.open(item.key, item.version) as stream:
+        return text_of(stream, name)
+
+
+def _choose_rules(files: dict[str, str], listed: list[str], host: str) -> None:
+    """Rules come from robots.txt or from site.toml. A deleted file yields to the other."""
+    if ROBOTS_FILE not in files or SITE_FILE not in listed:
+        return
+    key = rule_key(files.get(SITE_FILE, ""))
+    if key and ROBOTS_FILE in listed:
+        raise Refused(
+            SITE_FILE,
+            f"It has {key}, and the host has a robots.txt too: only one can give the rules.",
+            f"Remove {key} from site.toml, or delete sites/{host}/robots.txt.",
+            line=line_of(files[SITE_FILE], key),
+        )
+    if key:
+        del files[ROBOTS_FILE]
+
+
+def _check_alias(store: Store, snapshot: Snapshot, policy: Policy, files: dict[str, str]) -> None:
+    before = snapshot.state.policy
+    if not policy.alias_of or (before and before.alias_of == policy.alias_of):
+        return
+    target = look(store, policy.alias_of)
+    if policy.alias_of == snapshot.host:
+        cause, remedy = "A host cannot be an alias of itself.", "Remove alias_of."
+    elif target.state.policy and (further := target.state.policy.alias_of):
+        cause = f"{policy.alias_of} is itself an alias, and only one hop is followed."
+        remedy = f'Write alias_of = "{further}".'
+    elif before and not target.is_known:
+        # A new alias may be uploaded a moment before its target, and answers 503 until then.
+        cause, remedy = f"{policy.alias_of} is not in this store.", "Publish that host first."
+    else:
+        return
+    raise Refused(SITE_FILE, cause, remedy, line=line_of(files[SITE_FILE], "alias_of"))
+
+
+def _check_block(store: Store, before: Policy, after: Policy, files: dict[str, str]) -> None:
+    if not blocks_everything(_in_force(store, after)) or blocks_everything(
+        _in_force(store, before)
+    ):
+        return
+    rule = matcher_for(after.rules).blocking("/")
+    if after.crawl and not after.alias_of and rule:
+        file, line = find_rule(files, rule.pattern, rule.line)
+        what = repr(str(rule))
+    else:
+        key = "alias_of" if after.crawl else "crawl"
+        file, line = SITE_FILE, line_of(files.get(SITE_FILE, ""), key)
+        what = f"Following {after.alias_of}" if after.crawl else "crawl = false"
+    cause = f"{what} would block the whole of a live host for Googlebot."
+    raise Refused(file, cause, "If that is intended, publish with --force.", line=line)
+
+
+def _in_force(store: Store, policy: Policy) -> Policy:
+    """The policy whose rules crawlers get, now or as soon as it is built."""
+    if not policy.alias_of or not policy.crawl:
+        return policy
+    target = look(store, policy.alias_of)
+    if target.state.policy:
+        return target.state.policy
+    first = rule_on(store, target, {}).settings
+    return first.policy if first else policy

@@ -1,0 +1,106 @@
+"""Sort any number of records in bounded memory, and keep one for each URL."""
+
+import os
+import tempfile
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from itertools import compress
+from operator import eq
+
+from waypost.build.tally import Tally
+from waypost.entries import Entries, Entry
+from waypost.errors import locate, quoted
+
+_STRING_OVERHEAD = 64
+_BLOCK_BYTES = 1 << 18
+
+
+class Sorter:
+    def __init__(self, run_bytes: int = 24 << 20) -> None:
+        self._run_bytes = run_bytes
+        self._records: list[str] = []
+        self._bytes = 0
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        self._runs: list[list[tuple[int, int]]] = []  # each block's offset and length
+        self.count = 0
+
+    def add(self, records: list[str]) -> None:
+        self._records += records
+        self.count += len(records)
+        self._bytes += sum(map(len, records)) + _STRING_OVERHEAD * len(records)
+        if self._bytes >= self._run_bytes:
+            self._runs.append([self._spill(block) for block in self._sorted_blocks()])
+
+    def blocks(self) -> Iterator[list[str]]:
+        self._file.flush()
+        return _merge([*(map(self._load, run) for run in self._runs), self._sorted_blocks()])
+
+    def close(self) -> None:
+        self._file.close()
+
+    def _sorted_blocks(self) -> Iterator[list[str]]:
+        records, size = self._records, self._bytes
+        self._records, self._bytes = [], 0
+        records.sort()
+        step = max(1, len(records) * _BLOCK_BYTES // max(1, size))
+        return (records[first : first + step] for first in range(0, len(records), step))
+
+    def _spill(self, block: list[str]) -> tuple[int, int]:
+        return self._file.tell(), self._file.write("\n".join(block).encode())
+
+    def _load(self, extent: tuple[int, int]) -> list[str]:
+        offset, length = extent
+        return os.pread(self._file.fileno(), length, offset).decode().split("\n")
+
+
+def _merge(runs: list[Iterator[list[str]]]) -> Iterator[list[str]]:
+    """Merge a block at a time: list.sort merges sorted stretches far faster than heapq."""
+    heads: list[list[str]] = [[] for _ in runs]
+    sizes = [0] * len(runs)
+    while True:
+        for at, (head, run) in enumerate(zip(heads, runs, strict=True)):
+            # Topping up early keeps the rounds few and large.
+            if len(head) * 2 <= sizes[at]:
+                head += (block := next(run, []))
+                sizes[at] = len(block)
+        if not any(heads):
+            return
+        bound = min(head[-1] for head in heads if head)
+        merged: list[str] = []
+        for head in heads:
+            cut = bisect_right(head, bound)
+            merged += head[:cut]
+            del head[:cut]
+        merged.sort()
+        yield merged
+
+
+def unique(blocks: Iterable[list[str]], tally: Tally) -> Iterator[Entries]:
+    held: list[str] = []
+    for block in blocks:
+        entries = Entries.from_records(held + block)
+        paths = entries.paths
+        losers = []
+        best = 0
+        # Each of these has the same path as the entry before it.
+        for index in compress(range(1, len(paths)), map(eq, paths, paths[1:])):
+            best = best if paths[best] == paths[index] else index - 1
+            loser, best = sorted((best, index), key=lambda each: _merit(entries[each]))
+            losers.append(loser)
+            detail = (
+                f"{quoted(paths[index])} is also at {locate(*tally.locate(entries.places[best]))}"
+            )
+            tally.leave_out(paths[index], "duplicate", entries.places[loser], detail)
+        entries.drop(losers)
+        # The last URL may come again in the next block.
+        held = [entries[-1].record]
+        entries.drop([len(entries) - 1])
+        if entries:
+            yield entries
+    if held:
+        yield Entries.from_records(held)
+
+
+def _merit(entry: Entry) -> tuple[object, ...]:
+    """The newest wins. The place decides only between equals, so row order changes no XML."""
+    return *entry[:-1], [-int(number) for number in entry.place.split(":") if number]

@@ -1,0 +1,138 @@
+"""Sort the files given to `publish` or `check` into settings and sections."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO
+
+from waypost.build.indexes import children_of
+from waypost.build.inputs import File, text_of
+from waypost.errors import Misuse, Refused, StoreError, quoted
+from waypost.hosts import WILDCARD
+from waypost.limits import MAX_SECTION_NAME_CHARS
+from waypost.policy import DEFAULTS_FILE, ROBOTS_FILE, SITE_FILE
+from waypost.sources import PARTS, section_name, section_of
+
+STDIN = "-"
+_STDIN_SECTION = "pages"
+
+
+@dataclass(slots=True)
+class Uploads:
+    settings: dict[str, str] = field(default_factory=dict)  # name: text
+    sections: dict[str, list[File]] = field(default_factory=dict)
+    # What the user called each settings file.
+    paths: dict[str, str] = field(default_factory=dict)
+
+
+def gather(
+    host: str, arguments: Sequence[str], section: str | None, stdin: IO[bytes], stack: ExitStack
+) -> Uploads:
+    uploads = Uploads()
+    manifests: dict[str, list[File]] = {}
+    children: set[Path] = set()
+    for argument in dict.fromkeys(arguments):
+        file = _local_file(argument, stdin, stack)
+        name = Path(argument).name.lower()
+        if name in (SITE_FILE, ROBOTS_FILE):
+            if uploads.paths.setdefault(name, argument) != argument:
+                raise Misuse(f"{argument} and {uploads.paths[name]} are both {name}. Give one.")
+            with file.open() as stream:
+                uploads.settings[name] = text_of(stream, argument)
+            continue
+        _check_is_manifest(host, argument, name)
+        paths = children_of(file, Path(argument))
+        manifests[argument] = [file] if paths is None else [_on_disk(str(p)) for p in paths]
+        children.update(path.resolve() for path in paths or ())
+    for argument, files in manifests.items():
+        # `sitemap*.xml` names an index and its children alike.
+        if Path(argument).resolve() in children:
+            continue
+        name = _section_for(argument, section)
+        if name in uploads.sections and section is None:
+            raise Misuse(
+                f"{argument} and {uploads.sections[name][0].name} would both be the section "
+                f"{name}. Rename one, or make them one section with --section."
+            )
+        uploads.sections.setdefault(name, []).extend(files)
+    return uploads
+
+
+def _check_is_manifest(host: str, argument: str, name: str) -> None:
+    if name == DEFAULTS_FILE:
+        raise Misuse(f"{argument} belongs to every host. Copy it to sites/{DEFAULTS_FILE}.")
+    if name.endswith(".toml") or (name.startswith("robots") and name.endswith(".txt")):
+        raise Misuse(f"{argument} looks like settings. Name it {SITE_FILE} or {ROBOTS_FILE}.")
+    if name.endswith(f".{PARTS}"):
+        raise Misuse(f"Copy {argument} to sites/{host}/, or publish its files with --section.")
+    if host.startswith(WILDCARD):
+        cause = "A wildcard serves robots.txt only."
+        raise Refused(argument, cause, "Publish this under the host whose URLs it lists.")
+
+
+def _section_for(argument: str, section: str | None) -> str:
+    if section is None and (argument == STDIN or argument.startswith("/dev/")):
+        return _STDIN_SECTION
+    path = Path(argument.removesuffix(".gz"))
+    name = (
+        section_of(path.name) or section_name(path.stem)
+        if section is None
+        else section_name(section)
+    )
+    if name is None:
+        raise Misuse(
+            f"{quoted(section or path.stem)} cannot name a section. "
+            f"Give --section a name of 1 to {MAX_SECTION_NAME_CHARS} characters."
+        )
+    return name
+
+
+def _local_file(argument: str, stdin: IO[bytes], stack: ExitStack) -> File:
+    if argument != STDIN and not Path(argument).is_fifo():
+        return _on_disk(argument)
+    # A pipe can be read only once, and a manifest is read to check it and again to upload it.
+    try:
+        copy = stack.enter_context(tempfile.NamedTemporaryFile())  # noqa: SIM115
+        with nullcontext(stdin) if argument == STDIN else open(argument, "rb") as source:
+            shutil.copyfileobj(source, copy, 1 << 20)
+        copy.flush()
+    except OSError as error:
+        raise StoreError(f"Cannot keep a copy of the input: {error}. Check TMPDIR.") from error
+    return _on_disk(copy.name, "stdin" if argument == STDIN else argument)
+
+
+def _on_disk(path: str, name: str | None = None) -> File:
+    """A file that must stay as it is from now until it is uploaded."""
+
+    def opened() -> IO[bytes]:
+        try:
+            return open(path, "rb")
+        except OSError as error:
+            remedy = "Name the files in it." if os.path.isdir(path) else "Check the path."
+            raise Misuse(f"Cannot read {path}: {error.strerror}. {remedy}") from None
+
+    with opened() as stream:
+        size, modified = _size_and_time(stream)
+
+    @contextmanager
+    def unchanged() -> Iterator[IO[bytes]]:
+        with opened() as stream:
+            check(stream)
+            yield stream
+            check(stream)
+
+    def check(stream: IO[bytes]) -> None:
+        if _size_and_time(stream) != (size, modified):
+            cause = "It changed while it was being published."
+            raise Refused(path, cause, "Let the export finish first.")
+
+    return File(name or path, size, unchanged)
+
+
+def _size_and_time(stream: IO[bytes]) -> tuple[int, int]:
+    status = os.fstat(stream.fileno())
+    return status.st_size, status.st_mtime_ns
