@@ -1,0 +1,48 @@
+"""The commands, gathered."""
+
+import io
+import sys
+from typing import Annotated
+
+import typer
+
+from waypost.cli.asking import explain, verify
+from waypost.cli.operating import build, remove, rollback, status
+from waypost.cli.serving import serve
+from waypost.cli.uploading import check, publish
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    epilog="Exit codes: 0 done, 1 input refused or problems found, 2 misuse, "
+    "3 store or network failure.",
+)
+for command in (serve, publish, check, build, status, rollback, remove, explain, verify):
+    app.command()(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"waypost {version('waypost')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _waypost(
+    _: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """robots.txt and sitemaps for many hosts, from lists of URLs."""
+
+
+def main() -> None:
+    # A title in Japanese must not crash the report on a terminal that cannot show it.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    app(prog_name="waypost")

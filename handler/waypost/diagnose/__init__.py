@@ -1,0 +1,1 @@
+"""Let people see what crawlers see: status, explain, verify and the preview."""

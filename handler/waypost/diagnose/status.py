@@ -1,0 +1,155 @@
+"""How a host stands. The names of these fields are public: they appear in --json."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from waypost.build.inputs import only_one
+from waypost.dates import w3c
+from waypost.errors import Refusal, Refused
+from waypost.hosts import is_site
+from waypost.policy import SITE_FILE
+from waypost.reports import Report, read_report
+from waypost.sitemaps.changes import Change
+from waypost.sources import SITES, why_stray
+from waypost.state.backlog import current, deleted_sections, is_held, jobs, settings_are_due
+from waypost.state.model import SETTINGS, Release
+from waypost.state.snapshots import Snapshot, read_state
+from waypost.stores.base import Store
+
+# The longest that the builder function can run.
+_OVERDUE_SECONDS = 900
+
+
+@dataclass(frozen=True, slots=True)
+class ReleaseStatus:
+    number: int
+    at: str
+    cause: str
+    urls: int
+    pages: int
+    rules_changed: bool
+    changes: Mapping[str, Change]
+
+
+@dataclass(frozen=True, slots=True)
+class SectionStatus:
+    name: str
+    urls: int
+    pages: int
+    rolled_back: bool
+
+
+@dataclass(frozen=True, slots=True)
+class HostStatus:
+    host: str
+    live: ReleaseStatus | None = None
+    history: list[ReleaseStatus] = field(default_factory=list)
+    crawl: bool = True
+    alias_of: str | None = None
+    sections: list[SectionStatus] = field(default_factory=list)
+    refusals: list[Refusal] = field(default_factory=list)
+    # Section names, and "settings".
+    pending: list[str] = field(default_factory=list)
+    overdue: bool = False
+    strays: list[Refusal] = field(default_factory=list)
+    # Only when one host is asked for: what is live, and then what is refused.
+    reports: list[Report] = field(default_factory=list)
+
+    @property
+    def needs_attention(self) -> bool:
+        return bool(self.refusals) or self.overdue
+
+
+def host_status(store: Store, snapshot: Snapshot, now: float, *, reports: bool) -> HostStatus:
+    state, policy = snapshot.state, snapshot.state.policy
+    releases = [state.live, *state.history] if state.live.number else []
+    summaries = list(map(_release, releases, [*releases[1:], None]))
+    waiting = _waiting(snapshot)
+    status = HostStatus(
+        snapshot.host,
+        live=summaries[0] if policy else None,
+        history=summaries[1:] if policy else summaries,
+        crawl=policy.crawl if policy else True,
+        alias_of=policy.alias_of if policy else None,
+        sections=[
+            SectionStatus(name, each.urls, len(each.pages), _is_rolled_back(snapshot, name))
+            for name, each in sorted(state.live.sections.items())
+        ],
+        refusals=_refusals(store, snapshot),
+        pending=list(waiting),
+        overdue=any(now - since > _OVERDUE_SECONDS for since in waiting.values()),
+        strays=[
+            Refusal(item.key, None, *reason)
+            for item in snapshot.sources.strays
+            if (reason := why_stray(item.key))
+        ],
+    )
+    return replace(status, reports=_reports(store, snapshot)) if reports else status
+
+
+def strays_outside_hosts(store: Store) -> list[Refusal]:
+    return [
+        Refusal(item.key, None, *reason)
+        for item in store.items(SITES)
+        for host, slash, _ in [item.key.removeprefix(SITES).partition("/")]
+        if not (slash and is_site(host)) and (reason := why_stray(item.key))
+    ]
+
+
+def _release(release: Release, before: Release | None) -> ReleaseStatus:
+    files = [each.settings.files if each and each.settings else {} for each in (release, before)]
+    return ReleaseStatus(
+        release.number,
+        w3c(release.at),
+        release.cause,
+        urls=sum(section.urls for section in release.sections.values()),
+        pages=len(release.pages),
+        rules_changed=files[0] != files[1],
+        changes=release.changes,
+    )
+
+
+def _is_rolled_back(snapshot: Snapshot, name: str) -> bool:
+    seen = snapshot.state.seen.get(name)
+    return is_held(snapshot.state, name) and not (seen and seen.refusal)
+
+
+def _waiting(snapshot: Snapshot) -> dict[str, int]:
+    """What is not built yet, and since when."""
+    sources, live = snapshot.sources, snapshot.state.live
+    waiting = {}
+    if settings_are_due(snapshot):
+        items = sources.settings_items or [i for each in sources.sections.values() for i in each]
+        waiting["settings"] = max((item.modified for item in items), default=live.at)
+    names = {job.section for job in jobs(snapshot)} if live.settings else {*sources.sections}
+    for name in sorted(names):
+        times = [item.modified for item in sources.sections.get(name, ())]
+        waiting[name] = max(times) if times and not current(snapshot, name) else live.at
+    # A deletion leaves no time behind, so it is never overdue.
+    return waiting | dict.fromkeys(sorted(deleted_sections(snapshot)), 2**62)
+
+
+def _refusals(store: Store, snapshot: Snapshot) -> list[Refusal]:
+    sources, policy = snapshot.sources, snapshot.state.policy
+    outcomes = (current(snapshot, name) for name in (SETTINGS, *sorted(sources.sections)))
+    refusals = [seen.refusal for seen in outcomes if seen and seen.refusal]
+    for items in (*sources.settings.values(), *sources.sections.values()):
+        try:
+            only_one(items)
+        except Refused as error:
+            refusals.append(error.refusal)
+    if policy and policy.alias_of and policy.crawl:
+        target = read_state(store, policy.alias_of)[0].policy
+        if target is None or target.alias_of:
+            cause = f"{policy.alias_of} has no live rules of its own, so this host answers 503."
+            refusals.append(Refusal(SITE_FILE, None, cause, "Publish it, or change alias_of."))
+    return list(dict.fromkeys(refusals))
+
+
+def _reports(store: Store, snapshot: Snapshot) -> list[Report]:
+    live = snapshot.state.live
+    keys = [live.settings.report] if live.settings else []
+    keys += [section.report for _, section in sorted(live.sections.items())]
+    outcomes = (current(snapshot, name) for name in sorted(snapshot.sources.sections))
+    keys += [seen.report for seen in outcomes if seen and seen.refusal]
+    return [report for key in keys if (report := read_report(store, key))]

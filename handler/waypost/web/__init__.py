@@ -1,0 +1,1 @@
+"""HTTP: from a request to one of a host's prepared files."""

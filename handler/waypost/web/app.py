@@ -1,0 +1,117 @@
+"""The Starlette app: admit a request, answer it, log it."""
+
+import asyncio
+import hmac
+import re
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
+
+from starlette.applications import Starlette
+from starlette.types import Receive, Scope, Send
+
+from waypost.catalog import Miss
+from waypost.config import Config
+from waypost.hosts import normalise_host, without_localhost
+from waypost.logs import Log, describe
+from waypost.web.messages import (
+    BAD_REQUEST,
+    FORBIDDEN,
+    NOT_ALLOWED,
+    Answer,
+    Request,
+    header_map,
+    unavailable,
+)
+from waypost.web.routes import ROBOTS_PATH, Routes
+
+Preview = Callable[[Request, bytes], Answer]  # the request, and its query string
+
+_THIS_MACHINE = re.compile(r"(.+\.)?localhost|[0-9.]+|\[.+\]")
+_normalise_host = lru_cache(maxsize=1024)(normalise_host)
+
+
+def starlette_app(routes: Routes, config: Config, log: Log, preview: Preview | None) -> Starlette:
+    app = Starlette()
+    # Which paths exist depends on the host, so one endpoint takes them all. The slash
+    # redirect would give away the function's own address.
+    app.router.redirect_slashes = False
+    app.router.default = _Endpoint(routes, config, log, preview)
+    return app
+
+
+class _Endpoint:
+    def __init__(self, routes: Routes, config: Config, log: Log, preview: Preview | None) -> None:
+        self._routes = routes
+        self._log = log
+        self._preview = preview
+        self._is_local = config.local
+        self._host_header = config.host_header.encode()
+        self._secrets = [secret.encode() for secret in config.origin_secrets]
+        # Apart, so that robots.txt never queues behind requests that are building.
+        self._robots_threads = ThreadPoolExecutor(16, "waypost-robots")
+        self._other_threads = ThreadPoolExecutor(16, "waypost-sitemaps")
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await send({"type": "websocket.close"})
+        began = time.perf_counter()
+        headers = header_map(scope["headers"])
+        admitted = self._admit(scope, headers)
+        request = admitted if isinstance(admitted, Request) else None
+        answer = await self._answer(admitted, scope) if isinstance(admitted, Request) else admitted
+        body = b"" if scope["method"] == "HEAD" else answer.body
+        await send(
+            {"type": "http.response.start", "status": answer.status, "headers": answer.headers}
+        )
+        await send({"type": "http.response.body", "body": body})
+        record = {
+            "event": "request",
+            "host": request and request.host,
+            "method": scope["method"],
+            "path": scope["path"][:300],
+            "status": answer.status,
+            "bytes": len(body),
+            "ms": int((time.perf_counter() - began) * 1000),
+            "agent": headers.get(b"user-agent", b"")[:300].decode("latin-1"),
+        }
+        if not answer.failure:
+            return self._log.write(record)
+        metric = "ServerErrors" if answer.status >= 500 else "StaleAnswers"
+        return self._log.write({**record, "error": answer.failure}, {metric: 1})
+
+    def _admit(self, scope: Scope, headers: dict[bytes, bytes]) -> Request | Answer:
+        if self._secrets:
+            given = headers.get(b"x-waypost-secret", b"")
+            if not any(hmac.compare_digest(given, secret) for secret in self._secrets):
+                return FORBIDDEN
+        authority = headers.get(self._host_header, b"")[:1000].decode(errors="replace").strip(" \t")
+        host = _normalise_host(authority)
+        if host is None:
+            return BAD_REQUEST
+        if scope["method"] not in ("GET", "HEAD"):
+            return NOT_ALLOWED
+        path = scope["path"]
+        if not path.startswith("/"):
+            # A client that takes us for a proxy sends the whole URL.
+            path = "/" + path.partition("://")[2].partition("/")[2]
+        if self._is_local and _THIS_MACHINE.fullmatch(host):
+            port = authority.rpartition("]")[2].partition(":")[2]
+            origin = f"http://{host}:{port}".removesuffix(":")
+            return Request(without_localhost(host), path, headers, origin)
+        return Request(host, path, headers)
+
+    async def _answer(self, request: Request, scope: Scope) -> Answer:
+        try:
+            if request.path == "/" and request.local_origin and self._preview:
+                return await asyncio.to_thread(self._preview, request, scope["query_string"])
+            try:
+                return self._routes.answer(request, False)
+            except Miss:
+                pass
+            threads = self._robots_threads if request.path == ROBOTS_PATH else self._other_threads
+            return await asyncio.wrap_future(threads.submit(self._routes.answer, request, True))
+        except Exception as error:
+            # Even a fault of ours should tell crawlers to come back.
+            return unavailable(describe(error))

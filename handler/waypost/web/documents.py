@@ -1,0 +1,107 @@
+"""A file with its headers worked out once, and the choice between its forms."""
+
+import zlib
+from collections.abc import Callable
+from email.utils import formatdate
+from typing import NamedTuple, Self
+
+from waypost.catalog import Catalog
+from waypost.digests import digest
+from waypost.errors import StoreError
+from waypost.sitemaps.pages import Page
+from waypost.web.messages import Answer, Headers, Request, accepts_gzip, is_unchanged
+
+XML = b"application/xml; charset=utf-8"
+GZIP = b"application/gzip"
+_GZIP_WBITS = 31
+# As long as the CDN may keep answering for an origin that is down.
+_STALE_IF_ERROR_SECONDS = 7 * 24 * 3600
+
+
+class Gone(StoreError):
+    """The state names an object that the store does not have."""
+
+
+class _Form(NamedTuple):
+    name: str
+    etag: bytes
+    headers: Headers
+    make: Callable[[], bytes]
+
+
+class Document:
+    """Holds no body: those live in the catalog's cache, and a 304 needs none."""
+
+    def __init__(
+        self,
+        content_type: bytes,
+        content_digest: str,
+        modified: int,
+        cache_seconds: int,
+        plain: Callable[[], bytes],
+        gzipped: Callable[[], bytes],
+    ) -> None:
+        self._modified = modified
+        caching = (
+            f"public, max-age={cache_seconds}, stale-while-revalidate={cache_seconds}, "
+            f"stale-if-error={_STALE_IF_ERROR_SECONDS}"
+        )
+        # A 304 carries these too: without a type Mangum would call it JSON.
+        common = [
+            (b"content-type", content_type),
+            (b"last-modified", formatdate(modified, usegmt=True).encode()),
+            (b"cache-control", caching.encode()),
+        ]
+
+        def form(name: str, make: Callable[[], bytes]) -> _Form:
+            etag = f'"{name}"'.encode()
+            return _Form(name, etag, [*common, (b"etag", etag)], make)
+
+        self._is_file = content_type == GZIP
+        common += [] if self._is_file else [(b"vary", b"Accept-Encoding")]
+        self._plain = form(content_digest, plain)
+        self._gzipped = form(f"{content_digest}-gz", gzipped)
+
+    @classmethod
+    def of_text(
+        cls, content_type: bytes, render: Callable[[], bytes], modified: int, cache_seconds: int
+    ) -> Self:
+        def gzipped() -> bytes:
+            return zlib.compress(render(), wbits=_GZIP_WBITS)
+
+        return cls(content_type, digest([render()]), modified, cache_seconds, render, gzipped)
+
+    @classmethod
+    def of_page(
+        cls, content_type: bytes, page: Page, modified: int, cache_seconds: int, catalog: Catalog
+    ) -> Self:
+        def gzipped() -> bytes:
+            body = read_object(catalog, page.key)
+            # gzip ends with the length of what it holds, which a cut copy lacks.
+            if len(body) != page.gzip_bytes or body[-4:] != page.xml_bytes.to_bytes(4, "little"):
+                raise StoreError(f"{page.key} is damaged. Delete it and run waypost build --force.")
+            return body
+
+        def plain() -> bytes:
+            body = catalog.body(f"{page.digest}-gz", gzipped, wait=True)
+            return zlib.decompress(body, wbits=_GZIP_WBITS, bufsize=page.xml_bytes)
+
+        return cls(content_type, page.digest, modified, cache_seconds, plain, gzipped)
+
+    def answer(self, request: Request, catalog: Catalog, wait: bool) -> Answer:
+        encode = not self._is_file and accepts_gzip(request.headers.get(b"accept-encoding"))
+        form = self._gzipped if encode or self._is_file else self._plain
+        if is_unchanged(request.headers, form.etag, self._modified):
+            return Answer(304, form.headers)
+        body = catalog.body(form.name, form.make, wait=wait)
+        headers = [*form.headers, (b"content-length", b"%d" % len(body))]
+        if encode:
+            headers.append((b"content-encoding", b"gzip"))
+        return Answer(200, headers, body)
+
+
+def read_object(catalog: Catalog, key: str) -> bytes:
+    blob = catalog.store.read(key)
+    if blob is None:
+        raise Gone(f"{key} is missing. Run waypost build --force to write it again.")
+    return blob.data

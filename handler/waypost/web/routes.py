@@ -1,0 +1,198 @@
+"""Decide what a path means for a host."""
+
+import json
+import re
+import time
+from collections.abc import Callable
+from fnmatch import fnmatchcase
+from functools import partial
+
+from waypost.catalog import Catalog, Miss, Site
+from waypost.errors import StoreError
+from waypost.hosts import is_host
+from waypost.limits import MAX_BODY_BYTES
+from waypost.policy import INDEX_PATH, NEWS_PATH, Policy
+from waypost.robots.rendering import BLOCK_ALL
+from waypost.sitemaps.news import Story, render_news
+from waypost.web.contents import index_xml, lone_page, robots_txt
+from waypost.web.documents import GZIP, XML, Document, Gone, read_object
+from waypost.web.messages import (
+    NOT_FOUND,
+    TEXT,
+    Answer,
+    Request,
+    accepts_gzip,
+    fixed,
+    unavailable,
+)
+
+ROBOTS_PATH = "/robots.txt"
+_PAGE_PATH = re.compile(r"/(sitemap-[a-z0-9_-]{1,100}-[1-9][0-9]{0,9})\.xml(\.gz)?")
+_NEWS_SECONDS = 60
+_UNBUILT = "It has no accepted settings. waypost status says why."
+
+
+class Routes:
+    def __init__(
+        self, catalog: Catalog, unknown_host: str, clock: Callable[[], float] = time.time
+    ) -> None:
+        self._catalog = catalog
+        self._unknown_host = unknown_host
+        self._clock = clock
+        self._blocked = Document.of_text(TEXT, BLOCK_ALL.encode, int(clock()), 60)
+
+    def answer(self, request: Request, wait: bool) -> Answer:
+        """Raises Miss, unless it may wait, where the answer is not in memory."""
+        host, path, catalog = request.host, request.path, self._catalog
+        is_sitemap = path in (INDEX_PATH, NEWS_PATH) or _PAGE_PATH.fullmatch(path) is not None
+        try:
+            site = catalog.resolve(host, sitemaps=is_sitemap, wait=wait) if is_host(host) else None
+            try:
+                answer = self._route(request, site, wait)
+            except Gone:
+                answer = None
+            # Our copy may be older than the robots.txt or index that the crawler holds.
+            if answer is None and is_sitemap and is_host(host) and (site or path != INDEX_PATH):
+                site = catalog.reread(host, wait=wait) or site
+                answer = self._route(request, site, wait)
+            answer = answer or self._fallback(request, site, wait)
+        except StoreError as error:
+            return unavailable(str(error))
+        return answer._replace(failure=site.failure) if site and site.failure else answer
+
+    def _route(self, request: Request, site: Site | None, wait: bool) -> Answer | None:
+        policy = site.policy if site else None
+        if site is None or policy is None:
+            return None
+        if request.path == ROBOTS_PATH:
+            document: Document | None = self._robots(request, site, policy, wait)
+        elif not policy.crawl:
+            return NOT_FOUND
+        elif policy.alias_of:
+            return self._to_target(request, site, policy, wait)
+        elif request.path == INDEX_PATH:
+            document = self._index(request, site, policy) if site.pages else None
+        elif request.path == NEWS_PATH:
+            document = self._news(site, wait) if site.news else None
+        else:
+            return self._page(request, site, policy, wait)
+        return document.answer(request, self._catalog, wait) if document else None
+
+    def _fallback(self, request: Request, site: Site | None, wait: bool) -> Answer:
+        if site is None:
+            if self._unknown_host == "503":
+                return unavailable("The host is unknown.")
+            if self._unknown_host == "block" and request.path == ROBOTS_PATH:
+                return self._blocked.answer(request, self._catalog, wait)
+            return NOT_FOUND
+        if site.policy is None:
+            return unavailable(_UNBUILT)
+        if site.announced and request.path == INDEX_PATH:
+            return unavailable("No manifest of this host is built. waypost status says why.")
+        if site.announced and _is_old_sitemap(request.path, site.policy):
+            origin = request.local_origin or site.policy.origin(site.host)
+            return _redirect(301, origin + INDEX_PATH, site.policy)
+        return NOT_FOUND
+
+    def _robots(self, request: Request, site: Site, policy: Policy, wait: bool) -> Document:
+        source, rules, local_origin = site, policy, request.local_origin
+        if policy.alias_of and policy.crawl:
+            source, rules = self._target(site, policy.alias_of, wait)
+            local_origin = local_origin.replace(request.host, source.host, 1)
+        stamps = site.stamps["robots"], source.stamps["robots"]
+        return _prepared(
+            site,
+            request,
+            stamps,
+            lambda: Document.of_text(
+                TEXT,
+                partial(bytes, robots_txt(source, rules, local_origin)),
+                max(stamp.at for stamp in stamps),
+                policy.cache_seconds,
+            ),
+        )
+
+    def _target(self, site: Site, name: str, wait: bool) -> tuple[Site, Policy]:
+        target = self._catalog.site(name, sitemaps=False, wait=wait)
+        if target is None or target.policy is None or target.policy.alias_of:
+            raise StoreError(f"{site.host} is an alias of {name}, which has no rules of its own.")
+        return target, target.policy
+
+    def _to_target(self, request: Request, site: Site, policy: Policy, wait: bool) -> Answer:
+        path = request.path
+        page = _PAGE_PATH.fullmatch(path)
+        if not (
+            path == INDEX_PATH or _is_old_sitemap(path, policy) or (page and page[1] in site.pages)
+        ):
+            return NOT_FOUND
+        target, rules = self._target(site, policy.alias_of or "", wait)
+        local_origin = request.local_origin.replace(request.host, target.host, 1)
+        return _redirect(301, (local_origin or rules.origin(target.host)) + INDEX_PATH, policy)
+
+    def _index(self, request: Request, site: Site, policy: Policy) -> Document:
+        def prepare() -> Document:
+            modified, seconds = site.stamps["index"].at, policy.cache_seconds
+            if page := lone_page(site):
+                return Document.of_page(XML, page, modified, seconds, self._catalog)
+            xml = index_xml(site, request.local_origin or policy.origin(site.host))
+            return Document.of_text(XML, partial(bytes, xml), modified, seconds)
+
+        return _prepared(site, request, None, prepare)
+
+    def _page(self, request: Request, site: Site, policy: Policy, wait: bool) -> Answer | None:
+        match = _PAGE_PATH.fullmatch(request.path)
+        if match is None:
+            return None
+        page, retired = site.pages.get(match[1]), site.retired.get(match[1])
+        if page is None and retired and retired.until > self._clock():
+            page = retired.page
+        if page is None:
+            return None
+        is_too_big = not match[2] and page.xml_bytes > MAX_BODY_BYTES
+        if is_too_big and not accepts_gzip(request.headers.get(b"accept-encoding")):
+            origin = request.local_origin or policy.origin(site.host)
+            return _redirect(302, f"{origin}{request.path}.gz", policy)
+        kind, seconds = GZIP if match[2] else XML, policy.cache_seconds
+        prepare = partial(Document.of_page, kind, page, page.changed_at, seconds, self._catalog)
+        return _prepared(site, request, None, prepare).answer(request, self._catalog, wait)
+
+    def _news(self, site: Site, wait: bool) -> Document:
+        now, catalog, keys = int(self._clock()), self._catalog, site.news
+        held: tuple[int, Document] | None = site.prepared.get(NEWS_PATH)
+        if held and held[0] <= now < held[0] + _NEWS_SECONDS:
+            return held[1]
+        if not wait:
+            raise Miss
+
+        def render() -> tuple[bytes, int]:
+            lists = (
+                catalog.body(key, partial(read_object, catalog, key), wait=True) for key in keys
+            )
+            return render_news((Story(*story) for each in lists for story in json.loads(each)), now)
+
+        modified = max(site.stamps["news"].at, render()[1])
+        document = Document.of_text(XML, lambda: render()[0], modified, _NEWS_SECONDS)
+        site.prepared[NEWS_PATH] = now, document
+        return document
+
+
+def _prepared(
+    site: Site, request: Request, version: object, prepare: Callable[[], Document]
+) -> Document:
+    """One slot for each path, so that no stream of requests can make a site grow."""
+    key = (version, request.local_origin)
+    held: tuple[object, Document] | None = site.prepared.get(request.path)
+    if held is None or held[0] != key:
+        held = site.prepared[request.path] = key, prepare()
+    return held[1]
+
+
+def _is_old_sitemap(path: str, policy: Policy) -> bool:
+    return any(fnmatchcase(path, pattern) for pattern in policy.old_sitemaps)
+
+
+def _redirect(status: int, url: str, policy: Policy) -> Answer:
+    # Only the 302 depends on Accept-Encoding.
+    vary = [(b"vary", b"Accept-Encoding")] if status == 302 else []
+    cache = b"public, max-age=%d" % policy.cache_seconds
+    return fixed(status, (b"location", url.encode()), *vary, cache=cache)
