@@ -33,11 +33,11 @@ class Config:
 
         local = _FLAGS[read("LOCAL", "0", "|".join(_FLAGS), "1 or 0").lower()]
         refresh = float(read("REFRESH_SECONDS", "30", r"[0-9]{1,9}(\.[0-9]+)?", "a number"))
-        given = environ.get("WAYPOST_ORIGIN_SECRET", "").strip()
+        given = environ.get("WAYPOST_ORIGIN_SECRET", "")
         secrets = tuple(filter(None, map(str.strip, given.split(","))))
         if given and not secrets:
             # Reading this as "no secret" would open the origin to everyone.
-            raise Misuse("WAYPOST_ORIGIN_SECRET holds only commas. Set a secret, or unset it.")
+            raise Misuse("WAYPOST_ORIGIN_SECRET holds no secret. Set a secret, or unset it.")
         return cls(
             store=read("STORE", "", ".+", "a directory, s3://bucket[/prefix] or demo"),
             host_header=read("HOST_HEADER", "host", "[a-z0-9_-]+", "one header's name").lower(),

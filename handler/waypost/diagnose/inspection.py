@@ -74,18 +74,18 @@ def inspect(content: bytes, now: float, complain: Complain) -> Sitemap | None:
 
 def _parse(content: bytes, now: float, complain: Complain) -> Sitemap | None:
     events = etree.iterparse(
-        io.BytesIO(content), ("start", "end"), resolve_entities=False, remove_comments=True
+        io.BytesIO(content), ("start", "end"), resolve_entities="internal", remove_comments=True
     )
     _, root = next(events)
-    name = etree.QName(root)
-    if name.localname in ("rss", "feed"):
+    namespace, _, name = str(root.tag).removeprefix("{").rpartition("}")
+    if name in ("rss", "feed"):
         # Crawlers take a feed for a sitemap. Its items are not judged here.
         return None
-    if name.localname not in ("urlset", "sitemapindex"):
-        complain("invalid_xml", root.sourceline, f"the root is {quoted(name.localname)}")
+    if name not in ("urlset", "sitemapindex"):
+        complain("invalid_xml", root.sourceline, f"the root is {quoted(name)}")
         return None
-    if name.namespace != NAMESPACE:
-        complain("invalid_xml", root.sourceline, f"the namespace is {quoted(name.namespace)}")
+    if namespace != NAMESPACE:
+        complain("invalid_xml", root.sourceline, f"the namespace is {quoted(namespace)}")
     locs, stories = [], 0
     tomorrow = w3c(now + 86400)[:10]
     for event, entry in events:
@@ -102,7 +102,7 @@ def _parse(content: bytes, now: float, complain: Complain) -> Sitemap | None:
             break
     if stories > MAX_NEWS_URLS:
         complain("limit", None, f"{stories:,} news entries, over {MAX_NEWS_URLS:,}")
-    return Sitemap(name.localname == "sitemapindex", locs)
+    return Sitemap(name == "sitemapindex", locs)
 
 
 def _bad_date(text: str, tomorrow: str) -> str | None:

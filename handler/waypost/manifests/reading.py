@@ -40,7 +40,7 @@ def read_manifest(chunks: Iterable[bytes], note: FileNote, warn: Warn) -> Iterat
         if _is_json_lines(start, extension):
             return read_json_lines(split_lines(texts, note.name), note)
         return read_json(texts, note)
-    if head.count("\0") * 100 > len(head) > 100:
+    if head.count("\0") * 1000 > len(head) > 1000:
         raise Refused(note.name, "This is not a text file.", "Save it as text, CSV or JSON.")
     return _read_rows(head, texts, extension, note, warn)
 

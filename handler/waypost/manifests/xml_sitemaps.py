@@ -77,6 +77,9 @@ def _children(head: str, rest: Iterable[str], name: str) -> Iterator[list[Elemen
     try:
         for text in chain([head], rest):
             parser.feed(text.encode(errors="replace"))
+            # With entities off, lxml stops at an undefined one without raising.
+            for fault in parser.feed_error_log.filter_from_fatals():
+                raise _broken(name, fault.message, fault.line)
             started = [element for _, element in parser.read_events()]
             root = started[0] if root is None and started else root
             unfinished += len(text)
@@ -90,10 +93,13 @@ def _children(head: str, rest: Iterable[str], name: str) -> Iterator[list[Elemen
                 )
         yield list(parser.close())
     except etree.XMLSyntaxError as error:
-        why = re.sub(r",? (use XML_PARSE_HUGE.*|line \d+, column \d+)", "", error.msg, flags=re.S)
-        remedy = "Write & as &amp;." if "ntity" in why else "Correct it, or export it again."
-        cause = f"The XML is cut off or broken: {why.strip()}."
-        raise Refused(name, cause, remedy, line=error.lineno) from None
+        raise _broken(name, error.msg, error.lineno) from None
+
+
+def _broken(name: str, message: str, line: int | None) -> Refused:
+    why = re.sub(r"(?s),? (use XML_PARSE_HUGE.*|line \d+, column \d+)", "", message).strip()
+    remedy = "Write & as &amp;." if "ntity" in why else "Correct it, or export it again."
+    return Refused(name, f"The XML is cut off or broken: {why}.", remedy, line=line or 1)
 
 
 def _local_name(tag: object) -> str:

@@ -120,6 +120,8 @@ def parse_site_file(name: str, text: str) -> SiteFile:
         # A misspelt key also shows up as a missing one: the misspelling is the cause.
         first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
         raise _value_error(name, text, dict(first)) from None
+    except ValueError:
+        raise Refused(name, "A number in it is too long.", "Correct it.") from None
 
 
 def line_of(text: str, key: str, group: int | None = None) -> int | None:

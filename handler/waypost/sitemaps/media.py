@@ -179,11 +179,14 @@ def _salvage(model: type[_Model], label: str, value: object, row: RowContext) ->
         return model.model_validate(fields, context=row)
     except ValidationError as error:
         problems = {str(each["loc"][0]): each["msg"] for each in error.errors()}
-    for name, message in problems.items():
-        row.warn("bad_field", f"{label} {name}: {message.removeprefix('Value error, ')}")
-        fields.pop(name, None)
+    details = [f"{name}: {why.removeprefix('Value error, ')}" for name, why in problems.items()]
     try:
         quiet = RowContext(row.origin, row.url, row.zone, row.now, lambda *_: None)
-        return model.model_validate(fields, context=quiet)
+        rest = {key: each for key, each in fields.items() if key not in problems}
+        salvaged = model.model_validate(rest, context=quiet)
     except ValidationError:
+        row.warn("bad_field", f"the whole {label}, for {'; '.join(details)}")
         return None
+    for detail in details:
+        row.warn("bad_field", f"{label} {detail}")
+    return salvaged

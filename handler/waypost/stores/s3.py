@@ -25,6 +25,10 @@ class _Missing(Conflict):
     pass
 
 
+class _Denied(StoreError):
+    pass
+
+
 class S3Store:
     def __init__(self, bucket: str, prefix: str = "", *, patient: bool = True) -> None:
         """An impatient store gives up while a crawler is still waiting for its answer."""
@@ -57,6 +61,11 @@ class S3Store:
                 return Blob(reply["Body"].read(), reply["ETag"])
         except _Missing:
             return None
+        except _Denied:
+            # To a role that may list only some prefixes, S3 can report a missing key as denied.
+            if self.stat(key) is None:
+                return None
+            raise
 
     @contextmanager
     def open(self, key: str, version: str | None = None) -> Iterator[IO[bytes]]:
@@ -132,7 +141,8 @@ class S3Store:
             if code in _LOST_RACE:
                 raise Conflict(f"{place} has changed.") from error
             remedy = "Check the bucket's name, the credentials and their permissions."
-            raise StoreError(f"Cannot {verb} {place}: {error}. {remedy}") from error
+            kind = _Denied if code == "AccessDenied" else StoreError
+            raise kind(f"Cannot {verb} {place}: {error}. {remedy}") from error
         except (BotoCoreError, HTTPError, OSError) as error:
             remedy = "Check the network, the credentials and the free space in TMPDIR."
             raise StoreError(f"Cannot {verb} {place}: {error}. {remedy}") from error

@@ -1,0 +1,44 @@
+# Copy to .github/workflows/ in a site's repository, and set three repository variables:
+#   WAYPOST_SOURCE  where pip finds Waypost, such as git+https://YOUR-GIT-SERVER/waypost@COMMIT
+#   WAYPOST_STORE   the stack's Store output
+#   WAYPOST_ROLE    the RoleArn output of pipeline-role.yaml
+name: Sitemap
+
+on:
+  pull_request:
+  push:
+    branches: [main]
+
+# An older run must not finish after a newer one.
+concurrency: sitemap-${{ github.ref }}
+
+permissions:
+  contents: read
+  id-token: write
+
+jobs:
+  sitemap:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.13"
+      - run: pip install "$SOURCE"
+        env:
+          SOURCE: ${{ vars.WAYPOST_SOURCE }}
+
+      # Build the site here, so that it writes pages.csv.
+
+      - if: github.event_name == 'pull_request'
+        run: waypost check example.com site.toml pages.csv --strict
+
+      - if: github.event_name == 'push'
+        uses: aws-actions/configure-aws-credentials@v4
+        with:
+          role-to-assume: ${{ vars.WAYPOST_ROLE }}
+          aws-region: us-east-1
+      - if: github.event_name == 'push'
+        run: waypost publish example.com site.toml pages.csv
+        env:
+          WAYPOST_STORE: ${{ vars.WAYPOST_STORE }}

@@ -1,0 +1,62 @@
+AWSTemplateFormatVersion: "2010-09-09"
+Description: A role with which one GitHub repository can publish one Waypost host
+
+Parameters:
+  BucketName:
+    Type: String
+  Host:
+    Type: String
+    Description: In lower case and punycode, such as example.com
+    # No * or ?, which IAM would read as wildcards.
+    AllowedPattern: "[a-z0-9_][a-z0-9._-]*"
+  Subject:
+    Type: String
+    Description: >-
+      The whole sub claim of the workflow's token, such as repo:acme/site:ref:refs/heads/main.
+      Repositories made since July 2026 have another form.
+
+Resources:
+  Role:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: sts:AssumeRoleWithWebIdentity
+            Principal:
+              Federated: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:oidc-provider/token.actions.githubusercontent.com
+            Condition:
+              StringEquals:
+                token.actions.githubusercontent.com:aud: sts.amazonaws.com
+                token.actions.githubusercontent.com:sub: !Ref Subject
+      Policies:
+        - PolicyName: publish
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: s3:ListBucket
+                Resource: !Sub arn:${AWS::Partition}:s3:::${BucketName}
+                Condition:
+                  StringLike:
+                    s3:prefix:
+                      - !Sub sites/${Host}/*
+                      - !Sub exports/${Host}/*
+                      - !Sub built/${Host}/*
+                      - sites/_defaults.toml
+              - Effect: Allow
+                Action: [s3:GetObject, s3:PutObject, s3:DeleteObject]
+                Resource:
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/sites/${Host}/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/exports/${Host}/*
+              - Effect: Allow
+                Action: [s3:GetObject, s3:PutObject]
+                Resource: !Sub arn:${AWS::Partition}:s3:::${BucketName}/built/${Host}/*
+              - Effect: Allow
+                Action: s3:GetObject
+                Resource: !Sub arn:${AWS::Partition}:s3:::${BucketName}/sites/_defaults.toml
+
+Outputs:
+  RoleArn:
+    Value: !GetAtt Role.Arn

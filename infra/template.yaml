@@ -1,0 +1,621 @@
+AWSTemplateFormatVersion: "2010-09-09"
+Transform: AWS::Serverless-2016-10-31
+Description: Waypost, robots.txt and sitemaps for many hosts
+
+Parameters:
+  # Given, not generated: the bucket notifies the builder and the builder's role names the
+  # bucket, which would be a cycle.
+  BucketName:
+    Type: String
+    Description: A name for the new bucket
+    AllowedPattern: "[a-z0-9][a-z0-9-]{1,61}[a-z0-9]"
+  Mode:
+    Type: String
+    Description: OriginOnly if you have a CDN already, else NewDistribution
+    AllowedValues: [OriginOnly, NewDistribution]
+    Default: OriginOnly
+  Aliases:
+    Type: String
+    Description: "NewDistribution: up to 100 hosts, comma-separated without spaces"
+    AllowedPattern: "[a-z0-9*.,-]*"
+    Default: ""
+  CertificateArn:
+    Type: String
+    Description: "NewDistribution: an ACM certificate in us-east-1 that covers the aliases"
+    Default: ""
+  SiteOrigin:
+    Type: String
+    Description: "NewDistribution: the server for every other path. Without one, those get 404"
+    Default: ""
+  DistributionArn1:
+    Type: String
+    Description: "OriginOnly: a CloudFront distribution that may call Waypost"
+    Default: ""
+  DistributionArn2:
+    Type: String
+    Description: "OriginOnly: another CloudFront distribution that may call Waypost"
+    Default: ""
+  DistributionArn3:
+    Type: String
+    Description: "OriginOnly: another CloudFront distribution that may call Waypost"
+    Default: ""
+  DistributionArn4:
+    Type: String
+    Description: "OriginOnly: another CloudFront distribution that may call Waypost"
+    Default: ""
+  # Not the secret itself: `sam deploy --guided` will not let a NoEcho parameter stay empty.
+  OriginSecretName:
+    Type: String
+    Description: "OriginOnly, for other CDNs: a Secrets Manager secret that requests must carry"
+    Default: ""
+  UnknownHost:
+    Type: String
+    Description: What a host that is not in the bucket gets. Use 503 while moving over
+    AllowedValues: ["404", "503", block]
+    Default: "404"
+  AlarmEmail:
+    Type: String
+    Description: Where alarms go. Without one, subscribe to the AlarmTopic output yourself
+    Default: ""
+  SweepSchedule:
+    Type: String
+    Description: How often to make up for lost events, and prune
+    Default: rate(1 hour)
+  LogDays:
+    Type: Number
+    AllowedValues: [1, 7, 14, 30, 90, 180, 365]
+    Default: 30
+
+Rules:
+  NewDistributionNeeds:
+    RuleCondition: !Equals [!Ref Mode, NewDistribution]
+    Assertions:
+      - Assert: !Not [!Equals [!Ref Aliases, ""]]
+        AssertDescription: NewDistribution needs Aliases
+      - Assert: !Not [!Equals [!Ref CertificateArn, ""]]
+        AssertDescription: NewDistribution needs CertificateArn
+      - Assert: !Equals [!Ref OriginSecretName, ""]
+        AssertDescription: The new distribution signs its requests and sends no secret
+
+Conditions:
+  IsNewDistribution: !Equals [!Ref Mode, NewDistribution]
+  HasSiteOrigin: !Not [!Equals [!Ref SiteOrigin, ""]]
+  HasDistribution1: !Not [!Equals [!Ref DistributionArn1, ""]]
+  HasDistribution2: !Not [!Equals [!Ref DistributionArn2, ""]]
+  HasDistribution3: !Not [!Equals [!Ref DistributionArn3, ""]]
+  HasDistribution4: !Not [!Equals [!Ref DistributionArn4, ""]]
+  HasSecret: !Not [!Equals [!Ref OriginSecretName, ""]]
+  HasEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
+  # No bucket's name is empty.
+  NeverOnAws: !Equals [!Ref BucketName, ""]
+
+Globals:
+  HttpApi:
+    Auth: {EnableIamAuthorizer: true}
+  Function:
+    CodeUri: ../handler
+    Runtime: python3.13
+    Architectures: [x86_64]
+    Environment:
+      Variables:
+        WAYPOST_STORE: !Sub s3://${BucketName}
+        WAYPOST_METRICS_NAMESPACE: !Sub Waypost/${AWS::StackName}
+
+Resources:
+  Bucket:
+    Type: AWS::S3::Bucket
+    DeletionPolicy: Retain
+    UpdateReplacePolicy: Retain
+    Properties:
+      BucketName: !Ref BucketName
+      VersioningConfiguration: {Status: Enabled}
+      BucketEncryption:
+        ServerSideEncryptionConfiguration:
+          - ServerSideEncryptionByDefault: {SSEAlgorithm: AES256}
+      OwnershipControls:
+        Rules: [{ObjectOwnership: BucketOwnerEnforced}]
+      PublicAccessBlockConfiguration:
+        BlockPublicAcls: true
+        BlockPublicPolicy: true
+        IgnorePublicAcls: true
+        RestrictPublicBuckets: true
+      # Old versions only. A live page can be years old, so the sweep decides what may go.
+      LifecycleConfiguration:
+        Rules:
+          - Id: old-versions
+            Status: Enabled
+            NoncurrentVersionExpiration: {NoncurrentDays: 14}
+            ExpiredObjectDeleteMarker: true
+            AbortIncompleteMultipartUpload: {DaysAfterInitiation: 2}
+  BucketPolicy:
+    Type: AWS::S3::BucketPolicy
+    Properties:
+      Bucket: !Ref Bucket
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Deny
+            Principal: "*"
+            Action: s3:*
+            Resource: [!GetAtt Bucket.Arn, !Sub "${Bucket.Arn}/*"]
+            Condition:
+              Bool: {aws:SecureTransport: "false"}
+
+  HttpFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
+    Properties:
+      Handler: waypost.aws.http.handler
+      Role: !GetAtt HttpRole.Arn
+      MemorySize: 1769 # one whole vCPU
+      Timeout: 28 # under CloudFront's 30 s
+      LoggingConfig: {LogGroup: !Ref HttpLogs}
+      Environment:
+        Variables:
+          WAYPOST_HOST_HEADER: x-forwarded-host
+          WAYPOST_UNKNOWN_HOST: !Ref UnknownHost
+          WAYPOST_ORIGIN_SECRET: !If
+            - HasSecret
+            - !Sub "{{resolve:secretsmanager:${OriginSecretName}}}"
+            - ""
+  HttpUrl:
+    Type: AWS::Lambda::Url
+    Properties:
+      TargetFunctionArn: !GetAtt HttpFunction.Arn
+      AuthType: !If [HasSecret, NONE, AWS_IAM]
+  HttpLogs:
+    Type: AWS::Logs::LogGroup
+    Properties: {RetentionInDays: !Ref LogDays}
+  HttpRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: {Service: lambda.amazonaws.com}
+            Action: sts:AssumeRole
+      Policies:
+        - PolicyName: waypost
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: s3:ListBucket
+                Resource: !Sub arn:${AWS::Partition}:s3:::${BucketName}
+              - Effect: Allow
+                Action: s3:GetObject
+                Resource:
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/sites/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/exports/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/built/*
+              - Effect: Allow
+                Action: s3:PutObject
+                Resource: !Sub arn:${AWS::Partition}:s3:::${BucketName}/built/*
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt HttpLogs.Arn
+
+  BuilderFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
+    Properties:
+      Handler: waypost.aws.builder.handler
+      # Named, so that its role can let it invoke itself without a cycle.
+      FunctionName: !Sub ${AWS::StackName}-builder
+      Role: !GetAtt BuilderRole.Arn
+      # docs/performance.md derives these three from the ceiling on a section.
+      MemorySize: 3008
+      EphemeralStorage: {Size: 10240}
+      Timeout: 900
+      LoggingConfig: {LogGroup: !Ref BuilderLogs}
+      EventInvokeConfig:
+        MaximumRetryAttempts: 2
+        DestinationConfig:
+          OnFailure: {Type: SQS, Destination: !GetAtt FailedEvents.Arn}
+      Events:
+        Upload:
+          Type: S3
+          Properties:
+            Bucket: !Ref Bucket
+            Events: [s3:ObjectCreated:*, s3:ObjectRemoved:*]
+            Filter:
+              S3Key:
+                Rules: [{Name: prefix, Value: sites/}]
+        Sweep:
+          Type: Schedule
+          Properties:
+            Schedule: !Ref SweepSchedule
+            Input: '{"sweep": true}'
+  BuilderLogs:
+    Type: AWS::Logs::LogGroup
+    Properties: {RetentionInDays: !Ref LogDays}
+  BuilderRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: {Service: lambda.amazonaws.com}
+            Action: sts:AssumeRole
+      Policies:
+        - PolicyName: waypost
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: s3:ListBucket
+                Resource: !Sub arn:${AWS::Partition}:s3:::${BucketName}
+              - Effect: Allow
+                Action: s3:GetObject
+                Resource:
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/sites/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/exports/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/built/*
+              - Effect: Allow
+                Action: [s3:PutObject, s3:DeleteObject]
+                Resource: !Sub arn:${AWS::Partition}:s3:::${BucketName}/built/*
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt BuilderLogs.Arn
+              - Effect: Allow
+                Action: lambda:InvokeFunction
+                Resource: !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-builder
+              - Effect: Allow
+                Action: sqs:SendMessage
+                Resource: !GetAtt FailedEvents.Arn
+  FailedEvents:
+    Type: AWS::SQS::Queue
+    Properties:
+      MessageRetentionPeriod: 345600
+      SqsManagedSseEnabled: true
+
+  # `sam local start-api` finds no routes for a function URL, and an HttpApi event on the real
+  # function would deploy a public API.
+  LocalFunction:
+    Type: AWS::Serverless::Function
+    Condition: NeverOnAws
+    Metadata: {BuildMethod: makefile}
+    Properties:
+      Handler: waypost.aws.http.handler
+      MemorySize: 1769
+      Timeout: 28
+      Environment:
+        Variables:
+          WAYPOST_STORE: demo
+          WAYPOST_LOCAL: "1"
+      Events:
+        Everything:
+          Type: HttpApi
+          # sam local ignores this. Without it `sam deploy --guided` stops to warn.
+          Properties:
+            Auth: {Authorizer: AWS_IAM}
+
+  # In both modes, since a distribution of your own needs these three too.
+  OriginAccessControl:
+    Type: AWS::CloudFront::OriginAccessControl
+    Properties:
+      OriginAccessControlConfig:
+        Name: !Sub ${AWS::StackName}-${AWS::Region}
+        OriginAccessControlOriginType: lambda
+        SigningBehavior: always
+        SigningProtocol: sigv4
+  HostFunction:
+    Type: AWS::CloudFront::Function
+    Properties:
+      Name: !Sub ${AWS::StackName}-${AWS::Region}
+      AutoPublish: true
+      FunctionConfig: {Comment: Tells Waypost the host, Runtime: cloudfront-js-2.0}
+      FunctionCode: |
+        // A function URL must be sent its own Host, so the viewer's travels in another header.
+        // Whatever the viewer put in that header is overwritten.
+        function handler(event) {
+          var request = event.request;
+          var host = request.headers.host ? request.headers.host.value : "";
+          request.headers["x-forwarded-host"] = { value: host.toLowerCase() };
+          return request;
+        }
+  CachePolicy:
+    Type: AWS::CloudFront::CachePolicy
+    Properties:
+      CachePolicyConfig:
+        Name: !Sub ${AWS::StackName}-${AWS::Region}
+        MinTTL: 0
+        DefaultTTL: 300
+        MaxTTL: 31536000 # stale-if-error ends here
+        ParametersInCacheKeyAndForwardedToOrigin:
+          EnableAcceptEncodingGzip: true
+          # CloudFront's own key leaves out the alias: one host would get another's files.
+          HeadersConfig: {HeaderBehavior: whitelist, Headers: [x-forwarded-host]}
+          # Forwarding cookies turns revalidation off.
+          CookiesConfig: {CookieBehavior: none}
+          QueryStringsConfig: {QueryStringBehavior: none}
+
+  Distribution:
+    Type: AWS::CloudFront::Distribution
+    Condition: IsNewDistribution
+    Metadata:
+      # CertificateArn is empty only in the mode that makes no distribution.
+      cfn-lint: {config: {ignore_checks: [W1030]}}
+    Properties:
+      DistributionConfig:
+        Enabled: true
+        HttpVersion: http2and3
+        IPV6Enabled: true
+        Aliases: !Split [",", !Ref Aliases]
+        ViewerCertificate:
+          AcmCertificateArn: !Ref CertificateArn
+          SslSupportMethod: sni-only
+          MinimumProtocolVersion: TLSv1.2_2021
+        Origins:
+          - Id: waypost
+            DomainName: !Select [2, !Split [/, !GetAtt HttpUrl.FunctionUrl]]
+            OriginAccessControlId: !GetAtt OriginAccessControl.Id
+            CustomOriginConfig: {OriginProtocolPolicy: https-only, OriginSSLProtocols: [TLSv1.2]}
+          - !If
+            - HasSiteOrigin
+            - Id: site
+              DomainName: !Ref SiteOrigin
+              CustomOriginConfig: {OriginProtocolPolicy: https-only, OriginSSLProtocols: [TLSv1.2]}
+            - !Ref AWS::NoValue
+        CacheBehaviors:
+          - PathPattern: /robots.txt
+            TargetOriginId: waypost
+            ViewerProtocolPolicy: allow-all
+            CachePolicyId: !Ref CachePolicy
+            FunctionAssociations:
+              - EventType: viewer-request
+                FunctionARN: !GetAtt HostFunction.FunctionMetadata.FunctionARN
+          - PathPattern: /sitemap*.xml
+            TargetOriginId: waypost
+            ViewerProtocolPolicy: allow-all
+            CachePolicyId: !Ref CachePolicy
+            FunctionAssociations:
+              - EventType: viewer-request
+                FunctionARN: !GetAtt HostFunction.FunctionMetadata.FunctionARN
+          - PathPattern: /sitemap*.xml.gz
+            TargetOriginId: waypost
+            ViewerProtocolPolicy: allow-all
+            CachePolicyId: !Ref CachePolicy
+            FunctionAssociations:
+              - EventType: viewer-request
+                FunctionARN: !GetAtt HostFunction.FunctionMetadata.FunctionARN
+          - PathPattern: /wp-sitemap.xml
+            TargetOriginId: waypost
+            ViewerProtocolPolicy: allow-all
+            CachePolicyId: !Ref CachePolicy
+            FunctionAssociations:
+              - EventType: viewer-request
+                FunctionARN: !GetAtt HostFunction.FunctionMetadata.FunctionARN
+        DefaultCacheBehavior: !If
+          - HasSiteOrigin
+          - TargetOriginId: site
+            ViewerProtocolPolicy: redirect-to-https
+            AllowedMethods: [GET, HEAD, OPTIONS, PUT, PATCH, POST, DELETE]
+            CachePolicyId: 4135ea2d-6df8-44a3-9df3-4b5a84be39ad # AWS's CachingDisabled
+            OriginRequestPolicyId: 216adef6-5c7f-47e4-b989-5492eafa07d3 # AWS's AllViewer
+          - TargetOriginId: waypost
+            ViewerProtocolPolicy: allow-all
+            CachePolicyId: !Ref CachePolicy
+            FunctionAssociations:
+              - EventType: viewer-request
+                FunctionARN: !GetAtt HostFunction.FunctionMetadata.FunctionARN
+
+  # A function URL needs both actions for each caller, and SAM adds neither.
+  NewDistributionMayInvokeUrl:
+    Type: AWS::Lambda::Permission
+    Condition: IsNewDistribution
+    Properties:
+      FunctionName: !Ref HttpFunction
+      Action: lambda:InvokeFunctionUrl
+      Principal: cloudfront.amazonaws.com
+      SourceArn: !Sub arn:${AWS::Partition}:cloudfront::${AWS::AccountId}:distribution/${Distribution}
+  NewDistributionMayInvoke:
+    Type: AWS::Lambda::Permission
+    Condition: IsNewDistribution
+    Properties:
+      FunctionName: !Ref HttpFunction
+      Action: lambda:InvokeFunction
+      Principal: cloudfront.amazonaws.com
+      SourceArn: !Sub arn:${AWS::Partition}:cloudfront::${AWS::AccountId}:distribution/${Distribution}
+  Distribution1MayInvokeUrl:
+    Type: AWS::Lambda::Permission
+    Condition: HasDistribution1
+    Properties:
+      FunctionName: !Ref HttpFunction
+      Action: lambda:InvokeFunctionUrl
+      Principal: cloudfront.amazonaws.com
+      SourceArn: !Ref DistributionArn1
+  Distribution1MayInvoke:
+    Type: AWS::Lambda::Permission
+    Condition: HasDistribution1
+    Properties:
+      FunctionName: !Ref HttpFunction
+      Action: lambda:InvokeFunction
+      Principal: cloudfront.amazonaws.com
+      SourceArn: !Ref DistributionArn1
+  Distribution2MayInvokeUrl:
+    Type: AWS::Lambda::Permission
+    Condition: HasDistribution2
+    Properties:
+      FunctionName: !Ref HttpFunction
+      Action: lambda:InvokeFunctionUrl
+      Principal: cloudfront.amazonaws.com
+      SourceArn: !Ref DistributionArn2
+  Distribution2MayInvoke:
+    Type: AWS::Lambda::Permission
+    Condition: HasDistribution2
+    Properties:
+      FunctionName: !Ref HttpFunction
+      Action: lambda:InvokeFunction
+      Principal: cloudfront.amazonaws.com
+      SourceArn: !Ref DistributionArn2
+  Distribution3MayInvokeUrl:
+    Type: AWS::Lambda::Permission
+    Condition: HasDistribution3
+    Properties:
+      FunctionName: !Ref HttpFunction
+      Action: lambda:InvokeFunctionUrl
+      Principal: cloudfront.amazonaws.com
+      SourceArn: !Ref DistributionArn3
+  Distribution3MayInvoke:
+    Type: AWS::Lambda::Permission
+    Condition: HasDistribution3
+    Properties:
+      FunctionName: !Ref HttpFunction
+      Action: lambda:InvokeFunction
+      Principal: cloudfront.amazonaws.com
+      SourceArn: !Ref DistributionArn3
+  Distribution4MayInvokeUrl:
+    Type: AWS::Lambda::Permission
+    Condition: HasDistribution4
+    Properties:
+      FunctionName: !Ref HttpFunction
+      Action: lambda:InvokeFunctionUrl
+      Principal: cloudfront.amazonaws.com
+      SourceArn: !Ref DistributionArn4
+  Distribution4MayInvoke:
+    Type: AWS::Lambda::Permission
+    Condition: HasDistribution4
+    Properties:
+      FunctionName: !Ref HttpFunction
+      Action: lambda:InvokeFunction
+      Principal: cloudfront.amazonaws.com
+      SourceArn: !Ref DistributionArn4
+  SecretHolderMayInvokeUrl:
+    Type: AWS::Lambda::Permission
+    Condition: HasSecret
+    Properties:
+      FunctionName: !Ref HttpFunction
+      Action: lambda:InvokeFunctionUrl
+      Principal: "*"
+      FunctionUrlAuthType: NONE
+  SecretHolderMayInvoke:
+    Type: AWS::Lambda::Permission
+    Condition: HasSecret
+    Properties:
+      FunctionName: !Ref HttpFunction
+      Action: lambda:InvokeFunction
+      Principal: "*"
+      InvokedViaFunctionUrl: true
+
+  AlarmTopic:
+    Type: AWS::SNS::Topic
+  AlarmSubscription:
+    Type: AWS::SNS::Subscription
+    Condition: HasEmail
+    Properties: {TopicArn: !Ref AlarmTopic, Protocol: email, Endpoint: !Ref AlarmEmail}
+  RefusalsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: An upload was refused. waypost status says which, and why.
+      Namespace: !Sub Waypost/${AWS::StackName}
+      MetricName: Refusals
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      Threshold: 0
+      ComparisonOperator: GreaterThanThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+  BuildFailuresAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A build met a store error. Search the logs for build_failed.
+      Namespace: !Sub Waypost/${AWS::StackName}
+      MetricName: BuildFailures
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      Threshold: 0
+      ComparisonOperator: GreaterThanThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+  BuilderErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The builder crashed, or ran out of time or memory.
+      Namespace: AWS/Lambda
+      MetricName: Errors
+      Dimensions:
+        - Name: FunctionName
+          Value: !Ref BuilderFunction
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      Threshold: 0
+      ComparisonOperator: GreaterThanThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+  ServerErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Crawlers got a 5xx. The request lines in the log hold the error.
+      Namespace: AWS/Lambda
+      MetricName: Url5xxCount
+      Dimensions:
+        - Name: FunctionName
+          Value: !Ref HttpFunction
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      Threshold: 0
+      ComparisonOperator: GreaterThanThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+  UnavailableAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Waypost answered 503. The request lines in the log hold the error.
+      Namespace: !Sub Waypost/${AWS::StackName}
+      MetricName: ServerErrors
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      Threshold: 0
+      ComparisonOperator: GreaterThanThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+  ThrottlesAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Crawlers got 429, because the account ran out of concurrency.
+      Namespace: AWS/Lambda
+      MetricName: Throttles
+      Dimensions:
+        - Name: FunctionName
+          Value: !Ref HttpFunction
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      Threshold: 0
+      ComparisonOperator: GreaterThanThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+Outputs:
+  Store:
+    Description: The value for --store
+    Value: !Sub s3://${Bucket}
+  OriginDomain:
+    Description: The origin for your CDN, over HTTPS
+    Value: !Select [2, !Split [/, !GetAtt HttpUrl.FunctionUrl]]
+  OriginAccessControlId:
+    Description: Attach to that origin in CloudFront
+    Value: !GetAtt OriginAccessControl.Id
+  CachePolicyId:
+    Description: Attach to each behaviour
+    Value: !Ref CachePolicy
+  ViewerRequestFunctionArn:
+    Description: Attach to each behaviour, on viewer request
+    Value: !GetAtt HostFunction.FunctionMetadata.FunctionARN
+  PathPatterns:
+    Description: One behaviour for each
+    Value: /robots.txt /sitemap*.xml /sitemap*.xml.gz /wp-sitemap.xml
+  DistributionDomain:
+    Condition: IsNewDistribution
+    Description: Point each alias here
+    Value: !GetAtt Distribution.DomainName
+  AlarmTopic:
+    Value: !Ref AlarmTopic
