@@ -9,7 +9,9 @@ from pydantic_core import Url, ValidationError
 from waypost.errors import quoted
 from waypost.limits import MAX_LOC_CHARS, MIN_LOC_CHARS
 
-_PADDING = " \t\r\n\u00a0\u200b\ufeff"
+_SPACE = " \t\r\n\u00a0"
+# No URL starts with an invisible mark, but real ones do end with one.
+_PADDING = _SPACE + "\u200b\ufeff"
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _UNDECODED = re.compile(r"[\ud800-\udfff\ufffd]")
 _ABSOLUTE = re.compile(r"(?i)https?:")
@@ -44,7 +46,7 @@ def normalise_url(value: object, origin: str) -> str:
     """Resolve a full URL or a path to an absolute URL without a fragment. Idempotent."""
     if not isinstance(value, str):
         raise BadUrl("there is no URL" if value is None else f"{quoted(value)} is not text")
-    text = value.strip(_PADDING)
+    text = value.lstrip(_PADDING).rstrip(_SPACE)
     if _CONTROL.search(text):
         raise BadUrl(f"{quoted(value)} holds a control character")
     if _UNDECODED.search(text):

@@ -1,7 +1,6 @@
 """Build one section: read, select, sort, paginate, render, gzip. Nothing here goes live."""
 
 import json
-import tempfile
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing
@@ -64,8 +63,8 @@ def build_section(shop: Workshop, order: Order, manifest: Manifest | None) -> Ou
             return _Build(shop, order, manifest, stack).run()
     except OSError as error:
         raise StoreError(
-            f"Cannot work in {tempfile.gettempdir()}: {error.strerror or error}. "
-            "Free some space there, or set TMPDIR."
+            f"Cannot write temporary files: {error.strerror or error}. "
+            "Free some space, or point TMPDIR at a disk that has some."
         ) from error
 
 

@@ -21,7 +21,7 @@ def read_text(blocks: Iterable[Lines], note: FileNote) -> Iterator[Batch]:
         rows = {
             number: url
             for number, line in enumerate(lines, first)
-            if (url := _unquoted(line.strip(BLANK)))
+            if (url := _unquoted(line.lstrip(BLANK).rstrip(" \t\x1a")))
             and not url.startswith("#")
             and not (url[0] != "/" and ":" not in url and is_url_name(url))
         }

@@ -1,0 +1,1 @@
+"""`make bench`: Waypost and its peers, side by side in one run."""

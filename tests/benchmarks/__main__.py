@@ -1,0 +1,40 @@
+import argparse
+import os
+import platform
+import sys
+from pathlib import Path
+
+from tests.benchmarks import builds, serving
+from tests.support.environment import isolate
+
+SUITES = {
+    "publish": builds.publish,
+    "scale": builds.scale,
+    "inputs": builds.inputs,
+    "warm": serving.warm,
+    "cold": serving.cold,
+    "first": serving.first,
+    "hosts": serving.hosts,
+    "load": serving.load,
+}
+
+parser = argparse.ArgumentParser(prog="make bench ARGS=")
+parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)}; default all")
+parser.add_argument("--runs", type=int, default=3, help="runs of each slow measurement")
+arguments = parser.parse_args()
+if unknown := set(arguments.suites) - set(SUITES):
+    parser.error(f"unknown suite: {', '.join(unknown)}")
+
+isolate()
+info = Path("/proc/cpuinfo")
+models = (
+    [line for line in info.read_text().splitlines() if "model name" in line]
+    if info.exists()
+    else []
+)
+processor = models[0].partition(": ")[2] if models else platform.machine()
+print(f"{os.cpu_count()} x {processor}, Python {platform.python_version()}")
+for name in arguments.suites or SUITES:
+    print(f"\n{name}")
+    SUITES[name](arguments.runs)
+    sys.stdout.flush()

@@ -1,0 +1,78 @@
+"""`waypost publish` as a whole process, into a directory."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+from tests.benchmarks.measuring import PEERS, WORK, in_turns, show, timed
+from tests.benchmarks.rows import manifest, robots
+from tests.support.servers import WAYPOST
+
+MILLION = 1_000_000
+OUT = WORK / "out"
+SITEMAP_JS = "sitemap@9.0.1"
+
+
+def fresh():
+    shutil.rmtree(OUT, ignore_errors=True)
+    OUT.mkdir(parents=True)
+    return OUT
+
+
+def waypost(file, rules=20, store=None):
+    arguments = ["example.com", robots(rules), file, "--json", "--store", store or fresh()]
+    return timed(*WAYPOST, "publish", *arguments)
+
+
+def report_of(run):
+    return json.loads(run.output)["reports"][-1]
+
+
+def described(run):
+    report = report_of(run)
+    return f"{run.seconds:.2f} s, {run.megabytes:.0f} MB, {report['listed']:,} URLs in {report['pages']} pages"
+
+
+def publish(runs):
+    file, larger = manifest(MILLION), manifest(MILLION, more=100)
+    if not (WORK / "node_modules/sitemap").exists():
+        subprocess.run(["npm", "install", "--silent", "--prefix", WORK, SITEMAP_JS], check=True)
+    node = {"NODE_PATH": str(WORK / "node_modules")}
+    results = in_turns(
+        runs,
+        first=lambda: waypost(file),
+        again=lambda: waypost(larger, store=OUT),
+        writer=lambda: timed(sys.executable, PEERS / "sitemap_writer.py", file, fresh()),
+        node=lambda: timed("node", PEERS / "sitemap.cjs", file, fresh(), env=node),
+    )
+    first, again, writer, node = results.values()
+    show("Waypost, 1M rows, 20 rules", described(first), "300 MB", first.megabytes <= 300)
+    for name, run in (("xml-sitemap-writer", writer), (SITEMAP_JS, node)):
+        assert int(run.output) == MILLION
+        show(name, f"{run.seconds:.2f} s, {run.megabytes:.0f} MB")
+    ratio = min(writer.seconds, node.seconds) / first.seconds
+    show("Against the faster peer", f"{ratio:.1f}x", "2x", ratio >= 2)
+    written = report_of(again)["pages_written"]
+    figure = f"{again.seconds:.2f} s ({again.seconds / first.seconds:.2f} of the first), {written} written"
+    show("Again, with 100 new URLs under one path", figure, "2 pages", written <= 2)
+
+
+def scale(runs):
+    small, large = manifest(MILLION), manifest(10 * MILLION)
+    one, ten = in_turns(runs, one=lambda: waypost(small), ten=lambda: waypost(large)).values()
+    show("10M rows", described(ten), "512 MB", ten.megabytes <= 512)
+    ratio = ten.seconds / one.seconds
+    show(f"Against 1M rows ({one.seconds:.2f} s)", f"{ratio:.1f}x", "12x", ratio <= 12)
+
+
+def inputs(runs):
+    for label, form, rules in (
+        ("1M rows, 500 rules", "jsonl", 500),
+        ("1M rows of CSV, with SQL's dates", "csv", 20),
+        ("1M rows of XML", "xml", 20),
+        ("1M rows with 12 alternates each", "alternates.jsonl", 20),
+    ):
+        file = manifest(MILLION, form)
+        (run,) = in_turns(runs, only=lambda file=file, rules=rules: waypost(file, rules)).values()
+        show(f"{label} ({file.stat().st_size / 1e6:.0f} MB)", described(run))

@@ -1,0 +1,92 @@
+import json
+import os
+import socket
+
+import pytest
+
+from tests.support.world import HOST, World
+
+PAGES = f"store/sites/{HOST}/pages.txt"
+
+
+@pytest.fixture(autouse=True)
+def _store(monkeypatch):
+    monkeypatch.setenv("WAYPOST_STORE", "store")
+
+
+def test_build_status_rollback_and_remove(run, directory):
+    assert "1 build made" in run("build", {PAGES: ["/a", "/b"]}).stdout
+    assert "0 builds made" in run(f"build {HOST}").stdout
+    run("build", {PAGES: ["/a", "/c", "/d"]})
+    assert run(f"rollback {HOST}").stdout.splitlines() == [
+        "Release 3 of example.com is live: rollback to 1.",
+        "  pages: 1 added, 0 changed, 2 removed",
+    ]
+    lines = run(f"status {HOST}").stdout.splitlines()
+    assert lines[:2] == [
+        "example.com: release 3, 2 URLs in 1 page",
+        "  Rolled back: pages, until its manifest changes",
+    ]
+    assert lines[3].endswith("upload  (pages: 2 added, 0 changed, 1 removed)")
+    assert run(f"remove {HOST} --section nope").exit_code == 1
+    assert json.loads(run(f"remove {HOST} --json").stdout)["release"] == 4
+    assert run("status").stdout == "example.com: not live\n"
+    run(f"rollback {HOST} --to 2")
+    assert World(directory).paths() == ["/a", "/c", "/d"]
+
+
+def test_status_exits_1_on_a_refusal_until_it_is_mended(run):
+    assert run("build", {PAGES: []}).exit_code == run("build").exit_code == 1
+    result = run("status")
+    assert (result.exit_code, "Refused: pages.txt: It yields no URL." in result.stdout) == (1, True)
+    assert run("status", {PAGES: ["/a"]}).exit_code == 0
+
+
+def test_status_exits_1_on_an_overdue_build(run):
+    assert "Not built yet: settings, pages" in run("status", {PAGES: ["/a"]}).stdout
+    os.utime(PAGES, (1e9, 1e9))
+    result = run("status")
+    assert (result.exit_code, "Overdue" in result.stdout) == (1, True)
+
+
+def test_status_shows_what_is_never_read(run):
+    keys = [
+        "sites/Example.com/a.txt",
+        "sites/a.txt",
+        f"sites/{HOST}/a.xlsx",
+        f"sites/{HOST}/b.txt",
+        f"sites/{HOST}/B.csv",
+    ]
+    found = json.loads(run("status --json", {f"store/{key}": "/a" for key in keys}).stdout)
+    assert [each["file"] for each in found["strays"] + found["hosts"][0]["strays"]] == keys[:3]
+    assert found["strays"][0]["remedy"] == "Move it to sites/example.com/."
+    assert "same name" in found["hosts"][0]["refusals"][0]["cause"]
+
+
+@pytest.mark.parametrize(
+    "command", ["status", "build", f"rollback {HOST}", f"remove {HOST}", f"explain {HOST}/a"]
+)
+def test_a_missing_store_is_3_and_an_unknown_host_is_1(command, run):
+    assert run(command).exit_code == 3
+    os.mkdir("store")
+    result = run(command if HOST in command else f"{command} {HOST}")
+    assert (result.exit_code, "is not in" in result.stderr, os.listdir("store")) == (1, True, [])
+
+
+def test_a_busy_port(run):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        result = run(f"serve --port {taken.getsockname()[1]}")
+    assert (result.exit_code, "Try another --port" in result.stderr) == (2, True)
+
+
+def test_explain_as_text_and_json(run):
+    command = f"explain https://{HOST}/admin/users --store demo"
+    assert run(command).stdout.splitlines()[1:6] == [
+        "Blocked for Googlebot",
+        "  Group: *. No group names Googlebot, so * applies.",
+        "  Decided by Disallow: /admin/  (site.toml:5)",
+        "Not listed",
+        "  pages.csv:7: disallowed for Googlebot: '/admin/users' is under 'Disallow: /admin/'",
+    ]
+    found = json.loads(run(f"explain {HOST}/about --agent GPTBot --store demo --json").stdout)
+    assert (found["allowed"], found["listed"]) == (False, True)

@@ -1,0 +1,96 @@
+import threading
+from contextlib import nullcontext
+from pathlib import Path
+
+import pytest
+
+from tests.support.servers import stub_server
+from waypost.errors import Conflict, Misuse, StoreError
+from waypost.stores.directory import DirectoryStore
+from waypost.stores.locations import open_store
+
+READS = ["read", "stat", "items", "folders"]
+
+
+@pytest.mark.parametrize("method", READS)
+def test_a_missing_root_is_a_failure_and_not_an_empty_store(method, tmp_path, bucket):
+    for store in (DirectoryStore(tmp_path / "absent"), open_store(f"{bucket}-absent")):
+        with pytest.raises(StoreError, match="absent") as caught:
+            getattr(store, method)("sites/x")
+        assert not isinstance(caught.value, Conflict)
+
+
+def test_a_file_that_changes_while_it_is_read_is_a_conflict(directory):
+    version = directory.put("a/b", b"one")
+    with pytest.raises(Conflict, match="while it was read"), directory.open("a/b", version):
+        Path(directory.location, "a/b").write_bytes(b"half of two")
+
+
+def test_quick_writes_of_one_size_have_different_versions(directory):
+    assert len({directory.put("a/b", b"same") for _ in range(50)}) == 50
+
+
+def test_keys_stay_inside_the_directory(directory):
+    with pytest.raises(StoreError, match="not a key inside"):
+        directory.read("a/../../outside")
+
+
+@pytest.mark.parametrize(
+    ("status", "code", "is_conflict"),
+    [
+        (409, "ConditionalRequestConflict", True),
+        (412, "PreconditionFailed", True),
+        (404, "NoSuchKey", True),
+        (403, "AccessDenied", False),
+        (500, "InternalError", False),
+    ],
+)
+def test_s3_errors_are_told_apart(status, code, is_conflict, monkeypatch):
+    body = f"<Error><Code>{code}</Code></Error>".encode()
+    with stub_server(lambda _: (status, {}, body)) as port:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{port}")
+        with pytest.raises(StoreError) as caught:
+            open_store("s3://bucket", patient=False).swap("a", b"", '"v"')
+    assert isinstance(caught.value, Conflict) == is_conflict
+
+
+def test_a_silent_or_cut_off_s3_is_a_store_error(monkeypatch):
+    done = threading.Event()
+
+    def respond(request):
+        if "silent" in request.path:
+            return done.wait(50) and None
+        return 200, {"content-length": 100, "etag": '"v"'}, b"short"
+
+    with stub_server(respond) as port:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{port}")
+        store = open_store("s3://bucket", patient=False)
+        with pytest.raises(StoreError, match="timeout"):
+            store.read("silent")
+        done.set()
+        with pytest.raises(StoreError, match="Cannot read"):
+            store.read("cut")
+
+
+@pytest.mark.parametrize("location", ["", "s3://", "s3:/bucket", "gs://bucket", "https://x.test/"])
+def test_a_mistyped_location_is_not_taken_for_a_directory(location):
+    with pytest.raises(Misuse, match="s3://bucket"):
+        open_store(location)
+
+
+@pytest.mark.parametrize("exists", [False, True])
+def test_a_denied_read_is_absence_only_if_a_listing_agrees(exists, monkeypatch):
+    entry = (
+        "<Key>a</Key><ETag>v</ETag><Size>1</Size><LastModified>2025-01-01T00:00:00Z</LastModified>"
+    )
+    listing = f"<ListBucketResult>{f'<Contents>{entry}</Contents>' * exists}</ListBucketResult>"
+
+    def respond(request):
+        if "list-type" in request.path:
+            return 200, {}, listing.encode()
+        return 403, {}, b"<Error><Code>AccessDenied</Code></Error>"
+
+    with stub_server(respond) as port:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{port}")
+        with pytest.raises(StoreError, match="AccessDenied") if exists else nullcontext():
+            assert open_store("s3://bucket").read("a") is None
