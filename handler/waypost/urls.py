@@ -16,7 +16,9 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _UNDECODED = re.compile(r"[\ud800-\udfff\ufffd]")
 _ABSOLUTE = re.compile(r"(?i)https?:")
 # What the WHATWG parser lets through and RFC 3986 does not, and escapes in lower case.
-_UNFINISHED = re.compile(r"%[0-9a-fA-F]{2}|[^A-Za-z0-9\-._~!$&'()*+,;=:@/?]")
+_UNFINISHED = re.compile(
+    r"[^A-Za-z0-9\-._~!$&'()*+,;=:@/?](?!(?<=%)[0-9A-F]{2})(?:(?<=%)[0-9a-fA-F]{2})?"
+)
 _REG_NAME = re.compile(r"[a-z0-9\-._~!$&'()*+,;=]+|\[[0-9a-f:]+\]")
 
 # A path that normalising would not change. Dot segments and a leading "//" are left out.

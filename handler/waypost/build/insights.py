@@ -52,5 +52,7 @@ def watch_slashes(blocks: Iterable[Entries], tally: Tally) -> Iterator[Entries]:
                 place = entries.places[bisect_left(paths, path + "/")]
                 tally.warn("slash_twins", place, f"{quoted(path)} and {quoted(path + '/')}")
         if paths:
-            open_paths = list(filter(paths[-1].startswith, [*open_paths, *paths]))
+            starts = (paths[-1][:end] for end in range(1, len(paths[-1]) + 1))
+            own = [start for start in starts if paths[bisect_left(paths, start)] == start]
+            open_paths = [*filter(paths[-1].startswith, open_paths), *own]
         yield entries

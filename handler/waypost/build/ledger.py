@@ -5,7 +5,7 @@ whose manifest has since been refused, rolled back or deleted.
 """
 
 import heapq
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import groupby, islice
 from operator import attrgetter
 
@@ -19,7 +19,10 @@ from waypost.state.model import Section
 from waypost.stores.base import Store
 
 
-def ledger_lines(entries: Entries, blocked: Container[int]) -> list[str]:
+def ledger_lines(entries: Entries, blocked: Collection[int]) -> list[str]:
+    """`blocked` is in rising order."""
+    if not any(entries.hashes) and not any(entries.news):
+        return [entries[index].record for index in blocked]
     return [
         "\t".join(row if index in blocked else (row[0], row[1], "", *row[3:]))
         for index, row in enumerate(zip(*entries.columns, strict=True))

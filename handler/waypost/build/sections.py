@@ -146,8 +146,7 @@ class _Build:
             self._selected += len(entries)
             self._has_hashes = self._has_hashes or any(entries.hashes)
             blocked = self._rules.blocked_among(entries.paths)
-            if blocked or self._has_hashes or any(entries.news):
-                self._ledger.add(ledger_lines(entries, blocked))
+            self._ledger.add(ledger_lines(entries, blocked))
             for index, rule in blocked.items():
                 path = entries.paths[index]
                 detail = f"{quoted(path)} is under {quoted(str(rule))}"

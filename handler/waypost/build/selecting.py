@@ -41,7 +41,8 @@ class Selector:
         count, columns = len(batch.lines), batch.columns
         if not count:
             return []
-        places = [f"{file}:{line}" for line in batch.lines]
+        prefix = f"{file}:"
+        places = [f"{prefix}{line}" for line in batch.lines]
         paths, out = self._paths(columns, places)
         blank = [""] * count
         dates, waiting = self.dater.read(columns.get("lastmod", blank), places, out)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import orjson
@@ -73,7 +74,7 @@ def is_url_name(name: str) -> bool:
     return meaning is not None and meaning.field == "loc"
 
 
-def from_objects(rows: Sequence[Mapping[str, Any]], note: FileNote) -> dict[str, list[Any]]:
+def from_objects(rows: Sequence[dict[str, Any]], note: FileNote) -> dict[str, list[Any]]:
     """Columns from rows that each name their own fields."""
     meanings = {}
     for name in sorted(set().union(*rows)):
@@ -82,7 +83,7 @@ def from_objects(rows: Sequence[Mapping[str, Any]], note: FileNote) -> dict[str,
         if meaning:
             meanings[name] = meaning
     return to_fields(
-        (name, meaning, [row.get(name) for row in rows]) for name, meaning in meanings.items()
+        (name, meaning, list(map(dict.get, rows, repeat(name)))) for name, meaning in meanings.items()
     )
 
 
