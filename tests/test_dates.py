@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.world import START
-from waypost.dates import BadDate, are_clean, parse_date, past_date
+from waypost.dates import BadDate, parse_date, past_date, plain_dates
 
 
 @pytest.mark.parametrize(
@@ -59,9 +59,16 @@ def test_any_value_gives_a_real_date_or_bad_date(value):
     assert result is None or 1991 <= datetime.fromisoformat(result).year <= 2026
 
 
-def test_the_fast_path_passes_only_what_the_parser_would_leave_alone():
-    days = (f"{y}-{m:02}-{d:02}" for y in range(1999, 2028) for m in range(14) for d in range(33))
-    times = ("", "T23:59:59Z", "T24:00:00Z", "T00:60:00Z", "T10:00:00", "\n")
-    clean = [day + time for day in days for time in times if are_clean([day + time], START)]
-    assert [past_date(value, UTC, START) for value in clean] == clean
-    assert {"2024-02-29", "2025-12-31T23:59:59Z"} <= set(clean)
+@pytest.mark.parametrize("zone", [UTC, ZoneInfo("Asia/Tokyo")])
+def test_the_fast_path_gives_what_the_parser_would(zone):
+    days = [f"{y}-{m:02}-{d:02}" for y in range(1999, 2028) for m in range(14) for d in range(33)]
+    clocks = ["T23:59:59", " 00:00:00", "T24:00:00", " 00:60:00", "T10:00:00.999999999", "\n"]
+    zones = ["", "Z", "+00", "+00:00", " UTC", "+02:00", "+00:30"]
+    times = [f"2024-02-29{clock}{zone}" for clock in clocks for zone in zones]
+    taken = set()
+    for value in days + times:
+        if fast := plain_dates([value, ""], zone, START):
+            assert fast == [past_date(value, zone, START), ""]
+            taken.add(value)
+    assert {"2024-02-29", "2025-12-31", "2024-02-29 00:00:00 UTC"} <= taken
+    assert ("2024-02-29 00:00:00" in taken) == (zone is UTC)

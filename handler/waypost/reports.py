@@ -17,6 +17,7 @@ class FileNote:
     name: str
     format: str = ""
     encoding: str = "UTF-8"
+    has_header: bool | None = None  # None for what is no table
     title_lines: int = 0
     used: dict[str, str] = field(default_factory=dict)  # column: field
     ignored: list[str] = field(default_factory=list)

@@ -31,7 +31,8 @@ def report_of(run):
 
 def described(run):
     report = report_of(run)
-    return f"{run.seconds:.2f} s, {run.megabytes:.0f} MB, {report['listed']:,} URLs in {report['pages']} pages"
+    made = f"{report['listed']:,} URLs in {report['pages']} pages"
+    return f"{run.seconds:.2f} s, {run.megabytes:.0f} MB, {made}"
 
 
 def publish(runs):
@@ -54,7 +55,7 @@ def publish(runs):
     ratio = min(writer.seconds, node.seconds) / first.seconds
     show("Against the faster peer", f"{ratio:.1f}x", "2x", ratio >= 2)
     written = report_of(again)["pages_written"]
-    figure = f"{again.seconds:.2f} s ({again.seconds / first.seconds:.2f} of the first), {written} written"
+    figure = f"{again.seconds:.2f} s ({again.seconds / first.seconds:.0%}), {written} written"
     show("Again, with 100 new URLs under one path", figure, "2 pages", written <= 2)
 
 

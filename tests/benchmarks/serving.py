@@ -150,7 +150,8 @@ def hosts(_):
         with logging_to_a_file():
             assert all(handler(event, None)["statusCode"] == 200 for event in events)
         each = (time.perf_counter() - began) / len(events) * 1e6
-        figure = f"{each:,.0f} µs a request, {len(store.calls):,} store calls, {megabytes() - before:.0f} MB more"
+        grown = megabytes() - before
+        figure = f"{each:,.0f} µs a request, {len(store.calls):,} store calls, {grown:.0f} MB more"
         show(f"10,000 hosts of 100 URLs, {label}", figure)
 
 

@@ -1,4 +1,5 @@
 import random
+import tempfile
 from contextlib import closing
 
 import pytest
@@ -172,7 +173,8 @@ entries = st.builds(
 @given(st.lists(entries, max_size=60), st.integers(1, 7), st.integers(1, 2000))
 def test_spilled_runs_give_what_one_sort_would(rows, step, run_bytes):
     tally = Tally("pages")
-    with closing(Sorter(run_bytes)) as sorter, closing(tally.spool):
+    with tempfile.TemporaryFile() as file, closing(tally.spool):
+        sorter = Sorter(file, run_bytes)
         for first in range(0, len(rows), step):
             sorter.add([row.record for row in rows[first : first + step]])
         blocks = watch_slashes(unique(sorter.blocks(), tally), tally)

@@ -7,7 +7,7 @@ from typing import Any
 
 from waypost.build.spools import Spool, lines_in
 from waypost.build.tally import Tally
-from waypost.dates import AmbiguousDate, BadDate, Order, are_clean, order_shown_by, past_date
+from waypost.dates import AmbiguousDate, BadDate, Order, order_shown_by, past_date, plain_dates
 from waypost.entries import Entry
 
 
@@ -18,23 +18,23 @@ class Dater:
         self._zone = zone
         self._now = now
         self._tally = tally
-        self._orders: set[Order | None] = set()
-        self._waiting = Spool()
+        self.orders: set[Order | None] = set()
+        self.waiting = Spool()
 
     def read(
         self, values: Sequence[Any], places: Sequence[str], skip: Container[int]
     ) -> tuple[list[str], list[int]]:
         """The dates, and the positions of those that must wait."""
         dates = ["" if value is None else value for value in values]
-        if are_clean(dates, self._now):
-            return dates, []
+        if clean := plain_dates(dates, self._zone, self._now):
+            return clean, []
         waiting = []
         known: dict[str, str] = {}
         for index, value in enumerate(dates):
             if type(value) is str and value in known:
                 dates[index] = known[value]
                 continue
-            self._orders.add(order_shown_by(value))
+            self.orders.add(order_shown_by(value))
             dates[index] = ""
             if index in skip:
                 continue
@@ -47,19 +47,16 @@ class Dater:
         return dates, waiting
 
     def hold(self, entry: Entry, value: str) -> None:
-        self._waiting.add([entry._replace(lastmod=" ".join(value.split())).record])
+        self.waiting.add([entry._replace(lastmod=" ".join(value.split())).record])
 
     def settled(self) -> Iterator[list[str]]:
         """The records that waited, once every row has been read."""
-        orders = self._orders - {None}
+        orders = self.orders - {None}
         order = orders.pop() if len(orders) == 1 else None
-        stream = self._waiting.finish()
+        stream = self.waiting.finish()
         records = lines_in(stream) if stream else iter(())
         while block := list(islice(records, 500)):
             yield [self._settle(Entry.from_record(record), order).record for record in block]
-
-    def close(self) -> None:
-        self._waiting.close()
 
     def _settle(self, entry: Entry, order: Order | None) -> Entry:
         try:

@@ -1,55 +1,92 @@
-"""Read a manifest's files into a sorter."""
+"""Read a manifest's rows into sorted runs of records."""
 
-from collections.abc import Iterable, Iterator
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from typing import IO, NamedTuple
 
-from waypost.build.guards import check_invalid_rows, check_size
-from waypost.build.inputs import Manifest
+from waypost.build.guards import check_invalid_rows
 from waypost.build.selecting import Selector
-from waypost.build.sorting import Sorter
+from waypost.build.sorting import Run, Sorter
 from waypost.build.tally import Tally
-from waypost.build.workshop import Workshop
+from waypost.dates import Order
+from waypost.findings import Finding
 from waypost.manifests.reading import read_manifest
-from waypost.manifests.unpacking import measure, unpacked
+from waypost.manifests.shares import Share
+from waypost.manifests.unpacking import unpacked
+from waypost.policy import Policy
 from waypost.reports import FileNote
-from waypost.sources import extension_of
-
-_ONE_ROW_A_LINE = ("txt", "jsonl", "ndjson")
 
 
-def take_in(
-    shop: Workshop, manifest: Manifest, selector: Selector, sorter: Sorter, tally: Tally
-) -> None:
-    ceiling = shop.ceiling
-    # Packed sizes at first, each replaced by the true one as its file is opened.
-    total = sum(file.size for file in manifest.files)
-    done = 0
-    check_size(manifest.name, ceiling, size=total)
-
-    def counted(chunks: Iterable[bytes]) -> Iterator[bytes]:
-        nonlocal done
-        for chunk in chunks:
-            shop.progress(f"Reading {manifest.name}", done, total)
-            done += len(chunk)
-            yield chunk
-
-    for number, file in enumerate(manifest.files):
-        note = FileNote(file.name)
-        tally.files.append(note)
-        with file.open() as stream:
-            size = measure(stream, file.name, max_bytes=ceiling.bytes, max_lines=ceiling.rows)
-            total += size.bytes - file.size
-            # Less one, for a header.
-            rows = size.lines - 1 if extension_of(file.name) in _ONE_ROW_A_LINE else 0
-            check_size(manifest.name, ceiling, rows=rows, size=total)
-            warn = partial(_warn, tally, number)
-            for batch in read_manifest(counted(unpacked(stream, file.name)), note, warn):
-                sorter.add(selector.select(number, batch))
-                check_size(manifest.name, ceiling, rows=tally.rows)
-                check_invalid_rows(tally, finished=False)
-    for records in selector.dater.settled():
-        sorter.add(records)
+class Terms(NamedTuple):
+    host: str
+    policy: Policy
+    now: int
 
 
-def _warn(tally: Tally, file: int, code: str, detail: str) -> None:
-    tally.warn(code, f"{file}:1", detail)
+@dataclass(frozen=True, slots=True)
+class Yield:
+    """All that another process needs to take over what an intake has read."""
+
+    runs: list[Run]
+    note: FileNote
+    rows: int
+    left_out: tuple[Finding, ...]
+    warnings: tuple[Finding, ...]
+    left_out_lines: bytes
+    date_orders: set[Order | None]
+    waiting_records: bytes
+
+
+class Intake:
+    def __init__(self, terms: Terms, tally: Tally, runs: IO[bytes], stack: ExitStack) -> None:
+        self.terms = terms
+        self.tally = tally
+        self._selector = Selector(*terms, tally)
+        self._dater = self._selector.dater
+        self._sorter = Sorter(runs)
+        stack.enter_context(closing(self._dater.waiting))
+
+    def read(self, stream: IO[bytes], share: Share, watch: Callable[[int], None]) -> None:
+        """Read the tally's last file. `watch` is told of each chunk's bytes."""
+
+        def watched(chunks: Iterable[bytes]) -> Iterator[bytes]:
+            for chunk in chunks:
+                watch(len(chunk))
+                yield chunk
+
+        number, note = len(self.tally.files) - 1, self.tally.files[-1]
+        for batch in read_manifest(watched(unpacked(stream, note.name)), note, share):
+            self._sorter.add(self._selector.select(number, batch))
+            check_invalid_rows(self.tally, finished=False)
+
+    def hand_over(self) -> Yield:
+        tally = self.tally
+        self._sorter.spill()
+        return Yield(
+            self._sorter.runs,
+            tally.files[-1],
+            tally.rows,
+            tally.left_out.summary(),
+            tally.warnings.summary(),
+            tally.spool.dump(),
+            self._dater.orders,
+            self._dater.waiting.dump(),
+        )
+
+    def take_over(self, other: Yield) -> None:
+        tally, note = self.tally, self.tally.files[-1]
+        self._sorter.runs += other.runs
+        note.used |= other.note.used
+        note.ignored += [name for name in other.note.ignored if name not in note.ignored]
+        tally.rows += other.rows
+        tally.left_out.extend(other.left_out)
+        tally.warnings.extend(other.warnings)
+        tally.spool.absorb(other.left_out_lines)
+        self._dater.orders |= other.date_orders
+        self._dater.waiting.absorb(other.waiting_records)
+
+    def sorted_blocks(self) -> Iterator[list[str]]:
+        for records in self._dater.settled():
+            self._sorter.add(records)
+        return self._sorter.blocks()

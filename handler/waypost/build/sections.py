@@ -11,12 +11,12 @@ from itertools import pairwise
 from waypost.build import guards
 from waypost.build.inputs import Manifest
 from waypost.build.insights import NEARLY_ALL, TOO_FEW_TO_TELL, watch_dates, watch_slashes
-from waypost.build.intake import take_in
+from waypost.build.intake import Terms
 from waypost.build.ledger import date_by_hash, ledger_lines, read_page, stored_entries
 from waypost.build.objects import Outbox
-from waypost.build.selecting import Selector
+from waypost.build.reading import sorted_records
 from waypost.build.shelf import Shelf
-from waypost.build.sorting import Sorter, unique
+from waypost.build.sorting import unique
 from waypost.build.spools import Spool, stored_lines
 from waypost.build.tally import Tally, carry_over, read_left_out
 from waypost.build.workshop import Workshop
@@ -112,18 +112,15 @@ class _Build:
 
     def _read(self, manifest: Manifest) -> Iterator[Entries]:
         shop, tally = self._shop, self._tally
-        zone = self._order.policy.timezone
-        selector = Selector(self._origin, zone, shop.now(), self._rules, tally)
-        sorter = self._stack.enter_context(closing(Sorter()))
-        with closing(selector.dater):
-            take_in(shop, manifest, selector, sorter, tally)
+        terms = Terms(self._order.host, self._order.policy, shop.now())
+        records = sorted_records(shop, manifest, terms, tally, self._stack)
         uploaded = min(manifest.uploaded, shop.now())
-        blocks = watch_slashes(watch_dates(unique(sorter.blocks(), tally), uploaded, tally), tally)
+        blocks = watch_slashes(watch_dates(unique(records, tally), uploaded, tally), tally)
         # With no earlier hashes to compare, any date would be invented.
         if self._live.has_hashes and self._if_stored(self._live.ledger):
             ledger = stored_lines(shop.store, self._live.ledger)
             blocks = date_by_hash(blocks, self._stack.enter_context(closing(ledger)), w3c(uploaded))
-        return self._shown(blocks, sorter.count)
+        return self._shown(blocks, tally.rows)
 
     def _recall(self) -> Iterator[Entries]:
         live, store = self._live, self._shop.store

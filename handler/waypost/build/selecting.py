@@ -14,7 +14,8 @@ from waypost.entries import Entries
 from waypost.errors import quoted
 from waypost.limits import MAX_EXTENSION_BYTES
 from waypost.manifests.columns import Batch
-from waypost.robots.matching import Matcher
+from waypost.policy import Policy
+from waypost.robots.matching import matcher_for
 from waypost.sitemaps.fields import RowContext, is_null
 from waypost.sitemaps.links import render_alternates, render_images
 from waypost.urls import ForeignUrl, site_paths
@@ -26,11 +27,11 @@ _ORDER = ("status", "canonical", "noindex", "robots", "indexable", "content_type
 
 
 class Selector:
-    def __init__(self, origin: str, timezone: str, now: int, rules: Matcher, tally: Tally) -> None:
-        self._origin = origin
-        self._zone = find_zone(timezone) or UTC
+    def __init__(self, host: str, policy: Policy, now: int, tally: Tally) -> None:
+        self._origin = policy.origin(host)
+        self._zone = find_zone(policy.timezone) or UTC
         self._now = now
-        self._rules = rules
+        self._rules = matcher_for(policy.rules)
         self._tally = tally
         self.dater = Dater(self._zone, now, tally)
 
@@ -54,10 +55,6 @@ class Selector:
             list(map(_hash, columns["hash"])) if "hash" in columns else blank,
             places,
         )
-        if "priority" in columns and "priority_ignored" not in self._tally.warnings.counts:
-            given = zip(places, columns["priority"], strict=True)
-            if place := next((place for place, value in given if not is_null(value)), None):
-                self._tally.warn("priority_ignored", place, "accepted and ignored")
         for index in waiting:
             self.dater.hold(entries[index], columns["lastmod"][index])
         entries.drop([*out, *waiting])

@@ -1,42 +1,44 @@
 """Sort any number of records in bounded memory, and keep one for each URL."""
 
 import os
-import tempfile
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from itertools import compress
 from operator import eq
+from typing import IO
 
 from waypost.build.tally import Tally
 from waypost.entries import Entries, Entry
 from waypost.errors import locate, quoted
 
 _STRING_OVERHEAD = 64
-_BLOCK_BYTES = 1 << 18
+_BLOCK_BYTES = 1 << 17
+
+
+Run = list[tuple[int, int, int]]  # each block's file descriptor, offset and length
 
 
 class Sorter:
-    def __init__(self, run_bytes: int = 24 << 20) -> None:
+    def __init__(self, file: IO[bytes], run_bytes: int = 24 << 20) -> None:
         self._run_bytes = run_bytes
         self._records: list[str] = []
         self._bytes = 0
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115
-        self._runs: list[list[tuple[int, int]]] = []  # each block's offset and length
-        self.count = 0
+        self._file = file
+        # Another process may add its own, from a file that this one has open too.
+        self.runs: list[Run] = []
 
     def add(self, records: list[str]) -> None:
         self._records += records
-        self.count += len(records)
         self._bytes += sum(map(len, records)) + _STRING_OVERHEAD * len(records)
         if self._bytes >= self._run_bytes:
-            self._runs.append([self._spill(block) for block in self._sorted_blocks()])
+            self.spill()
+
+    def spill(self) -> None:
+        self.runs.append([self._write(block) for block in self._sorted_blocks()])
+        self._file.flush()
 
     def blocks(self) -> Iterator[list[str]]:
-        self._file.flush()
-        return _merge([*(map(self._load, run) for run in self._runs), self._sorted_blocks()])
-
-    def close(self) -> None:
-        self._file.close()
+        return _merge([*(map(_load, run) for run in self.runs), self._sorted_blocks()])
 
     def _sorted_blocks(self) -> Iterator[list[str]]:
         records, size = self._records, self._bytes
@@ -45,12 +47,13 @@ class Sorter:
         step = max(1, len(records) * _BLOCK_BYTES // max(1, size))
         return (records[first : first + step] for first in range(0, len(records), step))
 
-    def _spill(self, block: list[str]) -> tuple[int, int]:
-        return self._file.tell(), self._file.write("\n".join(block).encode())
+    def _write(self, block: list[str]) -> tuple[int, int, int]:
+        return self._file.fileno(), self._file.tell(), self._file.write("\n".join(block).encode())
 
-    def _load(self, extent: tuple[int, int]) -> list[str]:
-        offset, length = extent
-        return os.pread(self._file.fileno(), length, offset).decode().split("\n")
+
+def _load(extent: tuple[int, int, int]) -> list[str]:
+    descriptor, offset, length = extent
+    return os.pread(descriptor, length, offset).decode().split("\n")
 
 
 def _merge(runs: list[Iterator[list[str]]]) -> Iterator[list[str]]:

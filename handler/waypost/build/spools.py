@@ -29,6 +29,15 @@ class Spool:
         self._file.seek(0)
         return None if self._is_empty else self._file
 
+    def dump(self) -> bytes:
+        """`finish`, in a form that another process can `absorb`."""
+        stream = self.finish()
+        return stream.read() if stream else b""
+
+    def absorb(self, dumped: bytes) -> None:
+        for line in lines_in(io.BytesIO(dumped)):
+            self.add([line])
+
     def close(self) -> None:
         self._file.close()
 

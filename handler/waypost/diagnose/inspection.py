@@ -73,7 +73,8 @@ def inspect(content: bytes, now: float, complain: Complain) -> Sitemap | None:
 
 
 def _parse(content: bytes, now: float, complain: Complain) -> Sitemap | None:
-    events = etree.iterparse(
+    # The stubs do not know "internal", which keeps lxml from reading files or URLs.
+    events = etree.iterparse(  # type: ignore[call-overload]
         io.BytesIO(content), ("start", "end"), resolve_entities="internal", remove_comments=True
     )
     _, root = next(events)

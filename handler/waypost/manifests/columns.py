@@ -1,7 +1,7 @@
 """From the names that exports use to the fields of a row."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import repeat
@@ -83,7 +83,8 @@ def from_objects(rows: Sequence[dict[str, Any]], note: FileNote) -> dict[str, li
         if meaning:
             meanings[name] = meaning
     return to_fields(
-        (name, meaning, list(map(dict.get, rows, repeat(name)))) for name, meaning in meanings.items()
+        (name, meaning, list(map(dict.get, rows, repeat(name))))
+        for name, meaning in meanings.items()
     )
 
 

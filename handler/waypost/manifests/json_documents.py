@@ -11,6 +11,7 @@ from waypost.limits import MAX_JSON_DEPTH, MAX_ROW_CHARS
 from waypost.manifests.columns import Batch, is_url_name, meaning_of
 from waypost.manifests.decoding import row_too_long
 from waypost.manifests.json_lines import LENIENT, batch_of, check_depth, too_deep
+from waypost.manifests.shares import Share
 from waypost.reports import FileNote
 from waypost.urls import looks_like_url
 
@@ -24,19 +25,21 @@ _BATCH_CHARS = 1 << 18
 _Rows = Iterator[tuple[int, Any]]  # line, value
 
 
-def read_json(texts: Iterable[str], note: FileNote) -> Iterator[Batch]:
+def read_json(texts: Iterable[str], note: FileNote, share: Share) -> Iterator[Batch]:
     note.format = "JSON"
-    document = _Document(iter(texts), note.name)
-    lines: list[int] = []
-    values = []
-    flushed = 0
+    for lines, values in share.of(_blocks(_Document(iter(texts), note.name))):
+        yield batch_of(lines, values, note)
+
+
+def _blocks(document: "_Document") -> Iterator[tuple[list[int], list[Any]]]:
+    lines, values, flushed = [], [], 0
     for line, value in document.rows():
         lines.append(line)
         values.append(value)
         if document.consumed - flushed > _BATCH_CHARS:
-            yield batch_of(lines, values, note)
+            yield lines, values
             lines, values, flushed = [], [], document.consumed
-    yield batch_of(lines, values, note)
+    yield lines, values
 
 
 def has_url(value: object) -> bool:

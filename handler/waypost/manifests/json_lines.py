@@ -12,6 +12,7 @@ from waypost.errors import Refused, quoted
 from waypost.limits import MAX_JSON_DEPTH
 from waypost.manifests.columns import Batch, from_objects
 from waypost.manifests.decoding import Lines
+from waypost.manifests.shares import Share
 from waypost.manifests.text import BLANK
 from waypost.reports import FileNote
 
@@ -20,10 +21,9 @@ LENIENT = json.JSONDecoder(parse_constant=lambda _: None, strict=False)
 _STRINGS = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 
 
-def read_json_lines(blocks: Iterable[Lines], note: FileNote) -> Iterator[Batch]:
+def read_json_lines(blocks: Iterable[Lines], note: FileNote, share: Share) -> Iterator[Batch]:
     note.format = "JSON Lines"
-    broken_end = None
-    for first, lines in blocks:
+    for first, lines in share.of(_whole_to_the_end(blocks, note.name)):
         if max(map(len, lines)) > 2 * MAX_JSON_DEPTH:
             for number, line in enumerate(lines, first):
                 check_depth(line, note.name, number)
@@ -33,31 +33,39 @@ def read_json_lines(blocks: Iterable[Lines], note: FileNote) -> Iterator[Batch]:
             parsed, broken = _line_by_line(first, lines)
             batch = batch_of(list(parsed), list(parsed.values()), note)
             batch.invalid += broken
-            if parsed or broken:
-                is_last = broken and broken[-1][0] > max(parsed, default=0)
-                broken_end = broken[-1] if is_last else None
+            yield batch
         else:
-            batch = batch_of(range(first, first + len(lines)), values, note)
-            broken_end = None
-        yield batch
-    if broken_end:
-        line_number, why = broken_end
-        cause = f"The last line is {why}, so the file may be cut off."
-        raise Refused(note.name, cause, "Export and upload it again.", line=line_number)
+            yield batch_of(range(first, first + len(lines)), values, note)
+
+
+def _whole_to_the_end(blocks: Iterable[Lines], name: str) -> Iterator[Lines]:
+    last: Lines = (0, [])
+    for first, lines in blocks:
+        yield first, lines
+        filled = (at for at in reversed(range(len(lines))) if _content(lines[at]))
+        last = next(((first + at, [lines[at]]) for at in filled), last)
+    for line, why in _line_by_line(*last)[1]:
+        cause = f"The last line may be cut off. It is {why}."
+        raise Refused(name, cause, "Export and upload it again.", line=line)
+
+
+def _content(line: str) -> str:
+    text = line.strip(BLANK + "\x1e").removesuffix(",")
+    return "" if text.startswith(("#", "// ")) else text
 
 
 def batch_of(lines: Sequence[int], values: Sequence[Any], note: FileNote) -> Batch:
     """A row is an object, or just its URL."""
     if set(map(type, values)) <= {dict}:
         return Batch(lines, from_objects(values, note))
-    rows = {}
-    invalid = []
-    for line_and_place, value in zip(enumerate(lines), values, strict=True):
+    numbers, rows, invalid = [], [], []
+    for line, value in zip(lines, values, strict=True):
         if isinstance(value, dict | str):
-            rows[line_and_place] = {"loc": value} if isinstance(value, str) else value
+            numbers.append(line)
+            rows.append({"loc": value} if isinstance(value, str) else value)
         else:
-            invalid.append((line_and_place[1], f"{quoted(value)} is neither an object nor a URL"))
-    return Batch([line for _, line in rows], from_objects(list(rows.values()), note), invalid)
+            invalid.append((line, f"{quoted(value)} is neither an object nor a URL"))
+    return Batch(numbers, from_objects(rows, note), invalid)
 
 
 def check_depth(text: str, name: str, line: int) -> None:
@@ -77,8 +85,7 @@ def _line_by_line(first: int, lines: list[str]) -> tuple[dict[int, Any], list[tu
     parsed = {}
     broken = []
     for number, line in enumerate(lines, first):
-        text = line.strip(BLANK + "\x1e").removesuffix(",")
-        if not text or text.startswith(("#", "// ")):
+        if not (text := _content(line)):
             continue
         try:
             parsed[number] = LENIENT.decode(text)

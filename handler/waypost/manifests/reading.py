@@ -1,7 +1,7 @@
 """Choose a reader by what a file holds. Its name only breaks ties: names are often wrong."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from waypost.errors import Refused
@@ -10,6 +10,7 @@ from waypost.manifests.decoding import decoded, split_lines
 from waypost.manifests.json_documents import has_url, is_row, read_json
 from waypost.manifests.json_lines import LENIENT, read_json_lines
 from waypost.manifests.layout import find_layout
+from waypost.manifests.shares import Share
 from waypost.manifests.tables import read_table
 from waypost.manifests.text import BLANK, read_text
 from waypost.reports import FileNote
@@ -22,10 +23,8 @@ _COMMENTS = re.compile(r"(?:\s+|(?:#|// ).*)*+")
 _JSON_START = re.compile(r'\{\s*["}]|\[\s*[\[{"\]]')
 _URL_THEN_DATE = re.compile(r"(?m)^(\S+) +(?=[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ]\S+){0,2} *$)")
 
-Warn = Callable[[str, str], None]  # code, detail
 
-
-def read_manifest(chunks: Iterable[bytes], note: FileNote, warn: Warn) -> Iterator[Batch]:
+def read_manifest(chunks: Iterable[bytes], note: FileNote, share: Share) -> Iterator[Batch]:
     head, rest = head_and_rest(chunks, note)
     texts = chain([head], rest)
     extension = extension_of(note.name)
@@ -35,14 +34,14 @@ def read_manifest(chunks: Iterable[bytes], note: FileNote, warn: Warn) -> Iterat
         # Imported late so that only XML pays for lxml.
         from waypost.manifests.xml_sitemaps import read_sitemap
 
-        return read_sitemap(head, rest, note)
+        return read_sitemap(head, rest, note, share)
     if _JSON_START.match(start) or ("json" in extension and not looks_like_url(start)):
         if _is_json_lines(start, extension):
-            return read_json_lines(split_lines(texts, note.name), note)
-        return read_json(texts, note)
+            return read_json_lines(split_lines(texts, note.name), note, share)
+        return read_json(texts, note, share)
     if head.count("\0") * 1000 > len(head) > 1000:
         raise Refused(note.name, "This is not a text file.", "Save it as text, CSV or JSON.")
-    return _read_rows(head, texts, extension, note, warn)
+    return _read_rows(head, texts, extension, note, share)
 
 
 def head_and_rest(chunks: Iterable[bytes], note: FileNote) -> tuple[str, Iterator[str]]:
@@ -70,7 +69,7 @@ def _is_json_lines(start: str, extension: str) -> bool:
 
 
 def _read_rows(
-    head: str, texts: Iterable[str], extension: str, note: FileNote, warn: Warn
+    head: str, texts: Iterable[str], extension: str, note: FileNote, share: Share
 ) -> Iterator[Batch]:
     sample = head.split("\n", _SAMPLE_LINES)
     # The last piece is the rest of the head, or a line that the head cuts short.
@@ -90,7 +89,7 @@ def _read_rows(
         or bool(layout.date_columns)
     )
     if is_table:
-        return read_table(blocks, layout, note, warn)
+        return read_table(blocks, layout, note, share)
     if layout.header and (layout.is_named or extension in ("csv", "tsv")):
         note.title_lines = layout.header_line - 1
         note.used[layout.names[0][:100]] = "loc"
@@ -98,4 +97,4 @@ def _read_rows(
             (n, [line if at > layout.header_line else "" for at, line in enumerate(ls, n)])
             for n, ls in blocks
         )
-    return read_text(blocks, note)
+    return read_text(share.of(blocks), note)

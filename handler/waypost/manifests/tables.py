@@ -1,7 +1,7 @@
 """CSV, TSV and their kin."""
 
 import csv
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from waypost.errors import Refused
@@ -9,6 +9,7 @@ from waypost.limits import MAX_ROW_CHARS
 from waypost.manifests.columns import Batch, take_note, to_fields
 from waypost.manifests.decoding import Lines, row_too_long
 from waypost.manifests.layout import Layout, choose_columns
+from waypost.manifests.shares import Share
 from waypost.manifests.text import BLANK
 from waypost.reports import FileNote
 
@@ -18,18 +19,18 @@ csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARS))
 
 
 def read_table(
-    blocks: Iterable[Lines], layout: Layout, note: FileNote, warn: Callable[[str, str], None]
+    blocks: Iterable[Lines], layout: Layout, note: FileNote, share: Share
 ) -> Iterator[Batch]:
     note.format = _FORMATS.get(layout.separator, "CSV")
+    note.has_header = layout.header is not None
     note.title_lines = max(0, layout.header_line - 1)
     chosen = choose_columns(layout, note.name)
     names = layout.names
     for index, name in enumerate(names):
-        take_note(note, name, chosen.get(index))
-        if index not in chosen and layout.header is None and layout.cells(index):
-            warn("ambiguous_column", f"{name} has no name")
+        if layout.header or layout.cells(index):
+            take_note(note, name, chosen.get(index))
     (url,) = (index for index, meaning in chosen.items() if meaning.field == "loc")
-    for numbers, rows in _records(blocks, layout.separator, note.name):
+    for numbers, rows in share.of(_records(blocks, layout.separator, note.name)):
         batch = Batch(numbers)
         if (
             numbers[0] <= layout.header_line

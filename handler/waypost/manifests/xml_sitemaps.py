@@ -11,6 +11,7 @@ from waypost.errors import Refused, quoted
 from waypost.limits import MAX_ROW_CHARS
 from waypost.manifests.columns import Batch, from_objects
 from waypost.manifests.decoding import row_too_long
+from waypost.manifests.shares import Share
 from waypost.reports import FileNote
 
 Element = etree._Element
@@ -30,11 +31,11 @@ def root_of(head: str) -> str:
     return "!doctype" if match[1] and match[2].lower() != "html" else match[2].lower()
 
 
-def read_sitemap(head: str, rest: Iterable[str], note: FileNote) -> Iterator[Batch]:
+def read_sitemap(head: str, rest: Iterable[str], note: FileNote, share: Share) -> Iterator[Batch]:
     note.format = "XML"
     if (root := root_of(head)) != "urlset":
         raise Refused(note.name, *_not_a_sitemap(root), line=1)
-    for elements in _children(head, rest, note.name):
+    for elements in share.of(_children(head, rest, note.name)):
         lines = [element.sourceline or 0 for element in elements]
         yield Batch(lines, from_objects(list(map(_row, elements)), note))
 
