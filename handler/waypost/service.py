@@ -31,7 +31,7 @@ def create_app(config: Config, *, background: bool, store: Store | None = None) 
     def preview(request: Request, query: bytes) -> Answer:
         from waypost.diagnose.preview import show
 
-        return show(store, sync, request, query)
+        return show(store, config.store, sync, request, query)
 
     routes = Routes(catalog, config.unknown_host)
     return starlette_app(routes, config, log, preview if config.local else None)

@@ -11,12 +11,14 @@ from tests.support.world import ORIGIN
 from waypost.robots.matching import Matcher, matcher_for
 from waypost.robots.parsing import parse_robots
 
-pieces = st.sampled_from(["/", "a", "b", "ab", "*", "$", "?", ".", "%2f", "é", "index.html", " "])
+pieces = st.sampled_from(
+    ["/", "a", "b", "ab", "*", "$", "?", "=", "&", ".", "%2f", "é", "index.html", " "]
+)
 patterns = st.builds(
     str.__add__, st.sampled_from(["/", "/", "*", ""]), st.lists(pieces, max_size=4).map("".join)
 )
 paths = st.lists(
-    st.sampled_from(["/", "a", "b", "$", "?", ".", "%2F", "%C3%A9", "*"]), max_size=5
+    st.sampled_from(["/", "a", "b", "$", "?", "=", "&", ".", "%2F", "%C3%A9", "*"]), max_size=5
 ).map(lambda parts: "/" + "".join(parts))
 rules = st.builds("{}: {}".format, st.sampled_from(["Allow", "Disallow", "disalow"]), patterns)
 others = st.sampled_from(

@@ -9,7 +9,7 @@ from waypost.errors import Conflict, Misuse, StoreError
 from waypost.stores.directory import DirectoryStore
 from waypost.stores.locations import open_store
 
-READS = ["read", "stat", "items", "folders"]
+READS = ["read", "items", "folders"]
 
 
 @pytest.mark.parametrize("method", READS)

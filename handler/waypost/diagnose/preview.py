@@ -49,7 +49,7 @@ _templates.globals.update(link=lambda **query: f"/?{urlencode(query)}", locate=l
 _View = tuple[str, dict[str, Any]]  # a template, and what it shows
 
 
-def show(store: Store, sync: Sync, request: Request, query_string: bytes) -> Answer:
+def show(store: Store, label: str, sync: Sync, request: Request, query_string: bytes) -> Answer:
     query = dict(parse_qsl(query_string.decode(errors="replace"), keep_blank_values=True))
     is_site_address = ".localhost" in request.local_origin
     host = query.get("host", request.host if is_site_address else "")
@@ -63,7 +63,7 @@ def show(store: Store, sync: Sync, request: Request, query_string: bytes) -> Ans
         status = 404 if isinstance(error, Refused) else 503
         name, values = "error.html", {"message": str(error)}
     body = _templates.get_template(name).render(
-        values, store=store.location, host=host, skip=skip, step=_ROWS, port=port
+        values, store=label, host=host, skip=skip, step=_ROWS, port=port
     )
     content = body.encode(errors="backslashreplace")
     return Answer(status, [*_HEADERS, (b"content-length", b"%d" % len(content))], content)

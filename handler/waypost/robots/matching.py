@@ -86,17 +86,30 @@ class Matcher:
             if "" in clues:
                 yield from range(first, end)
             elif clues and first < end:
-                text = "\n".join(paths[first:end])
-                for clue in clues:
-                    yield from _lines_holding(clue, text, first)
+                yield from _holding_any(clues, paths, range(first, end))
 
 
 def matcher_for(text: str, agent: str = GOOGLEBOT) -> Matcher:
     return Matcher(parse_robots(text.encode()), agent)
 
 
-def _lines_holding(clue: str, text: str, line: int) -> Iterator[int]:
-    counted = 0
+def _holding_any(clues: set[str], paths: Sequence[str], among: range) -> Iterator[int]:
+    text = "\n".join(paths[among.start : among.stop])
+    # Long lists of wildcards are mostly about queries, which few paths have.
+    of_queries = {clue for clue in clues if "?" in clue or "=" in clue or "&" in clue}
+    for clue in clues - of_queries:
+        yield from (among[line] for line in _lines_holding(clue, text))
+    for mark in "?=&":
+        marked = {clue for clue in of_queries if mark in clue}
+        of_queries -= marked
+        few = [among[line] for line in _lines_holding(mark, text)] if marked else []
+        short = "\n".join([paths[index] for index in few])
+        for clue in marked:
+            yield from (few[line] for line in _lines_holding(clue, short))
+
+
+def _lines_holding(clue: str, text: str) -> Iterator[int]:
+    line = counted = 0
     found = text.find(clue)
     while found >= 0:
         line += text.count("\n", counted, found)

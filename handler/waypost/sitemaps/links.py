@@ -27,12 +27,11 @@ def render_alternates(value: object, row: RowContext) -> str:
     # Its language is not ours to guess, so the missing link cannot be added.
     if links and row.url not in links.values():
         row.warn("hreflang_without_self", quoted(row.url))
-    return "".join(
-        [
-            f'<xhtml:link rel="alternate" hreflang="{code}" href="{escape_url(links[code])}"/>'
-            for code in sorted(links)
-        ]
-    )
+    elements = [
+        f'<xhtml:link rel="alternate" hreflang="{code}" href="{url}"/>'
+        for code, url in sorted(links.items())
+    ]
+    return escape_url("".join(elements))
 
 
 def _pairs(value: object) -> Iterator[tuple[object, object]]:

@@ -62,8 +62,7 @@ class S3Store:
         except _Missing:
             return None
         except _Denied:
-            # To a role that may list only some prefixes, S3 can report a missing key as denied.
-            if self.stat(key) is None:
+            if self._listed(key) is None:
                 return None
             raise
 
@@ -81,13 +80,21 @@ class S3Store:
             yield file
 
     def stat(self, key: str) -> Item | None:
-        # HEAD has no error body, so it cannot tell a missing key from a missing bucket.
-        with self._calling("read", key) as target:
-            reply = self._client.list_objects_v2(
-                Bucket=self._bucket, Prefix=target["Key"], MaxKeys=1
-            )
-        found = (self._item(each) for each in reply.get("Contents", ()))
-        return next((item for item in found if item.key == key), None)
+        # HEAD costs a twelfth of a listing, though it cannot tell a missing key from a
+        # missing bucket. Every caller also reads or lists, which can.
+        try:
+            with self._calling("read", key) as target:
+                reply = self._client.head_object(**target)
+        except _Missing:
+            return None
+        except _Denied:
+            return self._listed(key)
+        modified = int(reply["LastModified"].timestamp())
+        return Item(key, reply["ETag"], reply["ContentLength"], modified)
+
+    def _listed(self, key: str) -> Item | None:
+        """To a role that may list only some prefixes, S3 can report a missing key as denied."""
+        return next((item for item in self.items(key) if item.key == key), None)
 
     def put(self, key: str, body: bytes | IO[bytes]) -> str:
         with self._calling("write", key) as target:
@@ -141,7 +148,7 @@ class S3Store:
             if code in _LOST_RACE:
                 raise Conflict(f"{place} has changed.") from error
             remedy = "Check the bucket's name, the credentials and their permissions."
-            kind = _Denied if code == "AccessDenied" else StoreError
+            kind = _Denied if code in ("AccessDenied", "403") else StoreError
             raise kind(f"Cannot {verb} {place}: {error}. {remedy}") from error
         except (BotoCoreError, HTTPError, OSError) as error:
             remedy = "Check the network, the credentials and the free space in TMPDIR."

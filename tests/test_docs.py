@@ -1,0 +1,85 @@
+"""The manual's commands and example files work as printed."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.judges import ROOT, program
+from tests.support.servers import free_port
+from waypost.diagnose.problems import PROBLEMS
+from waypost.findings import ADVICE
+from waypost.settings.compiling import AI_CRAWLERS
+from waypost.settings.schema import GroupTable, SiteFile
+
+PAGES = {path: path.read_text() for path in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]}
+MANUAL = "\n".join(PAGES.values())
+PATH = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+
+
+def blocks(page, language):
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", PAGES[ROOT / page])
+
+
+def shell(script, folder):
+    env = {**os.environ, **PATH}
+    return subprocess.check_output(["bash", "-ec", script], cwd=folder, env=env, text=True)
+
+
+def replay(session, folder):
+    for command, output in re.findall(r"(?m)^\$ (.*)\n((?:(?!\$ ).*\n)*)", session):
+        assert shell(command, folder) == output
+
+
+def test_make_run_serves_the_demo(servers):
+    port = free_port()
+    command = [program("make"), "--assume-old=.venv/run", "run", f"PORT={port}"]
+    server = servers.start([*command, f"BIN={Path(sys.executable).parent}"], port, cwd=ROOT)
+    assert "GPTBot" in server.get("/robots.txt").text
+    assert (
+        f"curl -H 'Host: example.com' http://127.0.0.1:{port}/robots.txt" in server.log.read_text()
+    )
+
+
+def test_the_quick_start(servers, tmp_path):
+    program("curl")
+    install, *steps, serve = blocks("README.md", "sh")[1].splitlines()
+    assert install.startswith("make install")
+    shell("\n".join(steps), tmp_path)
+    port = free_port()
+    servers.start([*serve.split(), "--port", port], port, PATH, cwd=tmp_path)
+    (session,) = blocks("README.md", "console")
+    replay(session.replace(":8000", f":{port}"), tmp_path)
+
+
+def test_the_explain_example(tmp_path):
+    (session,) = blocks("docs/commands.md", "console")
+    replay(session, tmp_path)
+
+
+@pytest.mark.parametrize("name", ["products.csv", "guides.jsonl", "site.toml", "robots.txt"])
+def test_example_files_pass_strictly(name, world):
+    (text,) = re.findall(rf'(?ms)^```\w+ title="{name}"\n(.*?)^```', MANUAL)
+    result = world.publish({name: text}, strict=True)
+    assert (result.release, result.reports[0].left_out) == (1, ())
+
+
+def test_every_code_key_and_variable_is_documented():
+    variables = re.findall(r'read\("(\w+)"', (ROOT / "handler/waypost/config.py").read_text())
+    names = [*ADVICE, *PROBLEMS, *SiteFile.model_fields, *GroupTable.model_fields]
+    names += [f"WAYPOST_{name}" for name in variables]
+    assert [name for name in names if not re.search(rf"[`\[]{name}[`\]]", MANUAL)] == []
+    assert all(", ".join(agents) in MANUAL for agents in AI_CRAWLERS.values())
+
+
+def test_links_lead_somewhere():
+    for page, text in PAGES.items():
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+            target = (page.parent / file).resolve() if file else page
+            assert target.exists(), (page.name, file)
+            headings = re.findall(r"(?m)^#+ (.*)", PAGES.get(target, "").lower())
+            anchors = [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
+            assert not anchor or anchor in anchors, (page.name, anchor)
