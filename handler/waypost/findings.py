@@ -79,6 +79,10 @@ ADVICE = {
         "crawlers skip a line of robots.txt",
         "Write it as Field: value, or start it with #. Check that the file is not an error page.",
     ),
+    "settings_emptied": (
+        "an empty file replaces one that had settings",
+        "If a failed step left it empty, run waypost rollback.",
+    ),
     "not_served": ("this is stored but not served", "Change site.toml if that is not intended."),
 }
 

@@ -59,7 +59,7 @@ def test_every_row_is_listed_or_left_out_with_its_line(world):
     ("fields", "is_listed"),
     [
         *[({"status": value}, True) for value in (200, 200.0, "200 OK", "publish", "", "mystery")],
-        *[({"status": value}, False) for value in (0, 404, "302", "Draft")],
+        *[({"status": value}, False) for value in (0, 404, "302", "3.01E+02", "404,00", "Draft")],
         *[({"noindex": value}, True) for value in (False, 0, "no", "index, follow", "None")],
         *[({"noindex": value}, False) for value in (1, "TRUE", "t", "noindex")],
         *[({"robots": value}, True) for value in ("max-image-preview: none", "nofollow")],

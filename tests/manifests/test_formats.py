@@ -69,6 +69,7 @@ SHAPES = [
     ("a.txt", lines("{}\t{}")),
     ("a.json", CLEAN["pages.jsonl"]),
     ("a.jsonl", dumps(OBJECTS)),
+    ("a.json", "// exported nightly\n" + CLEAN["pages.json"]),
     ("a.jsonl", CLEAN["pages.jsonl"].replace("}\n", "},\n").replace("lastmod", "lastModified")),
     ("a.jsonl", CLEAN["pages.jsonl"].replace("}", ', "hash": NaN, "status": "200"}')),
     ("a.json", dumps({"url": ORIGIN, "tags": ["x"], "pages": OBJECTS, "count": 3})),

@@ -152,3 +152,10 @@ def test_rules_come_from_one_file_and_can_move_to_the_other(world):
     world.delete("site.toml")
     world.build("robots.txt", "User-agent: *\nDisallow: /new")
     assert world.get("/robots.txt").text == "User-agent: *\nDisallow: /new\n"
+
+
+@pytest.mark.parametrize(("name", "text"), [("site.toml", "crawl = false"), ("robots.txt", "# a")])
+def test_emptying_a_file_is_allowed_but_not_silent(name, text, world):
+    world.build(name, text)
+    assert counts(world.build(name, "\n").warnings) == {"settings_emptied": 1}
+    assert world.get("/robots.txt").text == "User-agent: *\nDisallow:\n"

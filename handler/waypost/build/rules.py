@@ -47,6 +47,8 @@ def rule_on(
         files = dict(state.live.settings.files) if state.live.settings else {}
         for name, text in texts.items():
             if name in given or accepted[name] != state.accepted.get(name):
+                if files.get(name, "").strip() and not text.strip():
+                    warnings.add("settings_emptied", name, None, "its rules no longer apply")
                 files[name] = text
         _choose_rules(files, names, host)
         policy = compile_policy(host, files, warnings)

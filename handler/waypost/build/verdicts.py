@@ -23,7 +23,10 @@ _NOINDEX = re.compile(r"(?i)(?<![\w:-])(?:googlebot: ?)?(?:noindex|(?<!: )none)\
 
 def _status(text: str) -> str | None:
     word = text.strip().lower()
-    if code := re.match(r"(?:http/\S+ )?(0|[1-9][0-9]{2})(?:\.0+)?(?: |$)", word):
+    # Spreadsheets write 301 as 301.0, 301,00 or 3.01E+02.
+    if re.fullmatch(r"[0-9]+[.,][0-9]+(e\+?0?2)?", word):
+        word = f"{float(word.replace(',', '.')):g}"
+    if code := re.match(r"(?:http/\S+ )?(0|[1-9][0-9]{2})(?: |$)", word):
         return None if code[1] == "200" else f"status {code[1]}"
     if word in _NOT_PUBLIC:
         return f"status {word}"

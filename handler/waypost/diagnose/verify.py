@@ -91,7 +91,7 @@ class _Crawl:
 
     def run(self) -> Verdict:
         if self._expected and not self._expected.is_live:
-            self._complain(self._origin, "rewritten", None, "the store has nothing live for it")
+            self._notes["The store has nothing live for this host to compare with."] = None
         try:
             self._robots()
             while self._queue:

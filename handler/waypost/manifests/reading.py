@@ -38,7 +38,8 @@ def read_manifest(chunks: Iterable[bytes], note: FileNote, share: Share) -> Iter
     if _JSON_START.match(start) or ("json" in extension and not looks_like_url(start)):
         if _is_json_lines(start, extension):
             return read_json_lines(split_lines(texts, note.name), note, share)
-        return read_json(texts, note, share)
+        blanked = "\n" * head.count("\n", 0, len(head) - len(start))
+        return read_json(chain([blanked + start], rest), note, share)
     if head.count("\0") * 1000 > len(head) > 1000:
         raise Refused(note.name, "This is not a text file.", "Save it as text, CSV or JSON.")
     return _read_rows(head, texts, extension, note, share)
