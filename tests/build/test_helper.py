@@ -8,8 +8,8 @@ from dataclasses import replace
 import pytest
 
 from tests.support.world import World, as_bytes
-from waypost.build.intake import Intake
-from waypost.build.tally import read_left_out
+from waypost.build.section.intake import Intake
+from waypost.build.section.tally import read_left_out
 from waypost.stores.directory import DirectoryStore
 
 FORMS = {
@@ -60,7 +60,7 @@ def helped(monkeypatch):
 
     def helped():
         handed, take_over = [], Intake.take_over
-        monkeypatch.setattr("waypost.build.reading._HELP_FROM_BYTES", 0)
+        monkeypatch.setattr("waypost.build.section.reading._HELP_FROM_BYTES", 0)
         monkeypatch.setattr("os.cpu_count", lambda: 2)
         monkeypatch.setattr(
             Intake, "take_over", lambda *both: handed.append(both[1]) or take_over(*both)

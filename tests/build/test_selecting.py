@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 from tests.support.judges import lastmods
 from tests.support.world import ORIGIN, START, World, counts, numbered
-from waypost.build.insights import watch_slashes
 from waypost.build.rollback import rollback
-from waypost.build.sorting import Sorter, unique
-from waypost.build.tally import Tally
+from waypost.build.section.insights import watch_slashes
+from waypost.build.section.sorting import Sorter, unique
+from waypost.build.section.tally import Tally
 from waypost.dates import w3c
 from waypost.entries import Entry
 

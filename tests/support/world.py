@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 from tests.support.judges import locs
 from tests.support.memory import MemoryStore
-from waypost.build.publishing import Published, publish
+from waypost.build.publish.publishing import Published, publish
+from waypost.build.publish.uploads import gather
 from waypost.build.sync import sync_for_request, sync_host
-from waypost.build.uploads import gather
 from waypost.build.workshop import Workshop
 from waypost.catalog import Catalog
 from waypost.diagnose.status import host_status

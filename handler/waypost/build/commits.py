@@ -8,7 +8,7 @@ from waypost.build.desk import Desk
 from waypost.build.guards import check_index
 from waypost.build.objects import Outbox
 from waypost.build.rules import Ruling, rule_on
-from waypost.build.sections import Outcome
+from waypost.build.section.building import Outcome
 from waypost.errors import Refused
 from waypost.limits import GRACE_SECONDS
 from waypost.policy import DEFAULTS_FILE

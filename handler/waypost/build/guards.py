@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from waypost.build.tally import Tally
+from waypost.build.section.tally import Tally
 from waypost.errors import Refused
 from waypost.findings import Finding
 from waypost.limits import MAX_INVALID_ROWS, Ceiling, PageLimits

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import IO, TypeVar
 
-from waypost.build.shelf import Shelf
+from waypost.build.section.shelf import Shelf
 from waypost.build.workshop import Workshop, new_id
 from waypost.reports import Report
 from waypost.sitemaps.pages import Page, keep_names

@@ -5,8 +5,8 @@ from dataclasses import replace
 from waypost.build.commits import without_sections
 from waypost.build.desk import Desk
 from waypost.build.guards import check_index
-from waypost.build.ledger import read_page
-from waypost.build.placing import own_parts
+from waypost.build.publish.placing import own_parts
+from waypost.build.section.ledger import read_page
 from waypost.build.sync import sync_section
 from waypost.build.workshop import Workshop
 from waypost.errors import Refused, quoted

@@ -7,7 +7,7 @@ from waypost.build.commits import commit_settings, still_fits, with_outcome, wit
 from waypost.build.desk import Desk
 from waypost.build.guards import TooLarge, check_size
 from waypost.build.inputs import only_one, stored_manifest
-from waypost.build.sections import Order, Outcome, build_section
+from waypost.build.section.building import Order, Outcome, build_section
 from waypost.build.workshop import Workshop
 from waypost.errors import Conflict, Refusal, Refused, StoreError
 from waypost.limits import INLINE_CEILING, INLINE_SECONDS

@@ -8,9 +8,9 @@ from typing import Annotated
 
 import typer
 
-from waypost.build import publishing
-from waypost.build.publishing import Published
-from waypost.build.uploads import gather
+from waypost.build.publish import publishing
+from waypost.build.publish.publishing import Published
+from waypost.build.publish.uploads import gather
 from waypost.build.workshop import Workshop
 from waypost.cli.github import tell_github
 from waypost.cli.options import Host, Json, StoreOption, host_named, section_named, store_named

@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from waypost.build.ledger import read_page
-from waypost.build.tally import locate_place, read_left_out
+from waypost.build.section.ledger import read_page
+from waypost.build.section.tally import locate_place, read_left_out
 from waypost.catalog import Site
 from waypost.errors import Misuse, Refused, quoted
 from waypost.findings import ADVICE

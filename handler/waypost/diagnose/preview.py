@@ -10,8 +10,8 @@ from urllib.parse import parse_qsl, unquote, urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from waypost.build.ledger import read_page
-from waypost.build.tally import locate_place, read_left_out
+from waypost.build.section.ledger import read_page
+from waypost.build.section.tally import locate_place, read_left_out
 from waypost.catalog import Site, Sync
 from waypost.dates import w3c
 from waypost.diagnose.explain import explain

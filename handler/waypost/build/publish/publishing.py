@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from waypost.build.commits import commit_settings, still_fits, with_outcome, within_index
 from waypost.build.desk import Desk
 from waypost.build.inputs import File, Manifest, digest_of
-from waypost.build.placing import upload_manifest, upload_settings
+from waypost.build.publish.placing import upload_manifest, upload_settings
+from waypost.build.publish.uploads import Uploads
 from waypost.build.rules import rule_on
-from waypost.build.sections import Order, Outcome, build_section
+from waypost.build.section.building import Order, Outcome, build_section
 from waypost.build.sync import sync_section
-from waypost.build.uploads import Uploads
 from waypost.build.workshop import Workshop
 from waypost.digests import digest_text
 from waypost.policy import Policy

@@ -14,8 +14,8 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from typing import IO, Any
 
-from waypost.build.intake import Intake, Yield
-from waypost.build.tally import Tally
+from waypost.build.section.intake import Intake, Yield
+from waypost.build.section.tally import Tally
 from waypost.manifests.shares import Share
 
 OURS, THEIRS = Share(0, 2), Share(1, 2)

@@ -5,9 +5,9 @@ from datetime import UTC
 from functools import partial
 from typing import Any
 
-from waypost.build.dating import Dater
-from waypost.build.tally import Tally
-from waypost.build.verdicts import VERDICTS
+from waypost.build.section.dating import Dater
+from waypost.build.section.tally import Tally
+from waypost.build.section.verdicts import VERDICTS
 from waypost.dates import find_zone
 from waypost.digests import digest_text
 from waypost.entries import Entries

@@ -11,7 +11,7 @@ from operator import attrgetter
 
 from isal import isal_zlib
 
-from waypost.build.spools import stored_lines
+from waypost.build.section.spools import stored_lines
 from waypost.entries import Entries, Entry
 from waypost.sitemaps.documents import entry_of, page_lines
 from waypost.sitemaps.pages import Page

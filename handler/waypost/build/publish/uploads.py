@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
-from waypost.build.indexes import children_of
 from waypost.build.inputs import File, text_of
+from waypost.build.publish.indexes import children_of
 from waypost.errors import Misuse, Refused, StoreError, quoted
 from waypost.hosts import WILDCARD
 from waypost.limits import MAX_SECTION_NAME_CHARS

@@ -6,7 +6,7 @@ from typing import IO
 
 from waypost.build.desk import Desk
 from waypost.build.inputs import EXPORTS, Manifest, parts_prefix
-from waypost.build.sections import Outcome
+from waypost.build.section.building import Outcome
 from waypost.build.workshop import new_id
 from waypost.errors import Refused, StoreError
 from waypost.sources import PARTS, SITES, extension_of, is_parts

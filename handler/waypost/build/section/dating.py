@@ -5,8 +5,8 @@ from datetime import tzinfo
 from itertools import islice
 from typing import Any
 
-from waypost.build.spools import Spool, lines_in
-from waypost.build.tally import Tally
+from waypost.build.section.spools import Spool, lines_in
+from waypost.build.section.tally import Tally
 from waypost.dates import AmbiguousDate, BadDate, Order, order_shown_by, past_date, plain_dates
 from waypost.entries import Entry
 

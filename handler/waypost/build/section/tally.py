@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from waypost.build.spools import Spool, stored_lines
+from waypost.build.section.spools import Spool, stored_lines
 from waypost.findings import Findings
 from waypost.reports import FileNote, Report
 from waypost.stores.base import Store

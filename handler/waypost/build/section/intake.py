@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import IO, NamedTuple
 
 from waypost.build.guards import check_invalid_rows
-from waypost.build.selecting import Selector
-from waypost.build.sorting import Run, Sorter
-from waypost.build.tally import Tally
+from waypost.build.section.selecting import Selector
+from waypost.build.section.sorting import Run, Sorter
+from waypost.build.section.tally import Tally
 from waypost.dates import Order
 from waypost.findings import Finding
 from waypost.manifests.reading import read_manifest

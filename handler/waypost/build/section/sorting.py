@@ -7,7 +7,7 @@ from itertools import compress
 from operator import eq
 from typing import IO
 
-from waypost.build.tally import Tally
+from waypost.build.section.tally import Tally
 from waypost.entries import Entries, Entry
 from waypost.errors import locate, quoted
 

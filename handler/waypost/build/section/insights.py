@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from waypost.build.tally import Tally
+from waypost.build.section.tally import Tally
 from waypost.dates import w3c
 from waypost.entries import Entries
 from waypost.errors import quoted

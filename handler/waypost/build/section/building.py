@@ -10,15 +10,15 @@ from itertools import pairwise
 
 from waypost.build import guards
 from waypost.build.inputs import Manifest
-from waypost.build.insights import NEARLY_ALL, TOO_FEW_TO_TELL, watch_dates, watch_slashes
-from waypost.build.intake import Terms
-from waypost.build.ledger import date_by_hash, ledger_lines, read_page, stored_entries
 from waypost.build.objects import Outbox
-from waypost.build.reading import sorted_records
-from waypost.build.shelf import Shelf
-from waypost.build.sorting import unique
-from waypost.build.spools import Spool, stored_lines
-from waypost.build.tally import Tally, carry_over, read_left_out
+from waypost.build.section.insights import NEARLY_ALL, TOO_FEW_TO_TELL, watch_dates, watch_slashes
+from waypost.build.section.intake import Terms
+from waypost.build.section.ledger import date_by_hash, ledger_lines, read_page, stored_entries
+from waypost.build.section.reading import sorted_records
+from waypost.build.section.shelf import Shelf
+from waypost.build.section.sorting import unique
+from waypost.build.section.spools import Spool, stored_lines
+from waypost.build.section.tally import Tally, carry_over, read_left_out
 from waypost.build.workshop import Workshop
 from waypost.dates import w3c
 from waypost.digests import digest

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 
 from waypost.build.guards import check_size
-from waypost.build.helper import OURS, THEIRS, helping
 from waypost.build.inputs import Manifest
-from waypost.build.intake import Intake, Terms
-from waypost.build.tally import Tally
+from waypost.build.section.helper import OURS, THEIRS, helping
+from waypost.build.section.intake import Intake, Terms
+from waypost.build.section.tally import Tally
 from waypost.build.workshop import Workshop
 from waypost.manifests.columns import meaning_of
 from waypost.manifests.shares import WHOLE

@@ -1,0 +1,1 @@
+"""From one manifest to the pages of one section. Nothing here changes what is live."""
