@@ -42,7 +42,7 @@ def test_the_zone_applies_only_to_times_without_one():
 
 
 @pytest.mark.parametrize(
-    "value", ["yesterday", "2025", 7, True, [], "2025-02-29", "1 May 2025 9:00 CST"]
+    "value", ["yesterday", "1.70415E+12", "2025", 7, True, [], "2025-02-29", "1 May 2025 9:00 CST"]
 )
 def test_nothing_is_guessed(value):
     with pytest.raises(BadDate):

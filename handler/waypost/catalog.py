@@ -40,6 +40,7 @@ class Site:
     revision: int
     policy: Policy | None  # None until its first settings are accepted
     announced: bool
+    is_vacant: bool
     pages: dict[str, Page]
     retired: dict[str, Retired]
     news: list[str]  # keys
@@ -58,6 +59,7 @@ class Site:
             state.revision,
             state.policy,
             state.announced,
+            state.is_vacant,
             state.live.pages,
             {page_name(each.section, each.page.number): each for each in state.retired},
             [section.news for section in state.live.sections.values() if section.news],
@@ -93,10 +95,11 @@ class Catalog:
 
     def resolve(self, host: str, *, sitemaps: bool, wait: bool) -> Site | None:
         """The host's own site, or else the longest wildcard that covers it."""
-        failure = None
+        own = failure = None
         try:
-            if site := self.site(host, sitemaps=sitemaps, wait=wait):
-                return site
+            own = self.site(host, sitemaps=sitemaps, wait=wait)
+            if own and not own.is_vacant:
+                return own
         except StoreError as error:
             # Only a host that was last seen to have no site may fall back to a wildcard.
             if self._unknown.get(host) is None:
@@ -108,7 +111,7 @@ class Catalog:
                 return site
         if failure:
             raise failure
-        return None
+        return own
 
     def site(self, host: str, *, sitemaps: bool, wait: bool) -> Site | None:
         site, now = self._sites.get(host), self._clock()

@@ -162,6 +162,8 @@ def _any_spelling(text: str, zone: tzinfo, order: Order | None) -> date:
         digits = text[8:].strip("TZ")
         zone = UTC if text.endswith("Z") else zone
         return datetime.combine(day, time.fromisoformat(digits), zone) if digits else day
+    if re.fullmatch(r"[0-9][.,][0-9]{1,5}E\+[0-9]+", text):
+        raise BadDate(f"{quoted(text)} is a time that a spreadsheet has rounded")
     if _NUMBER.fullmatch(text):
         return _from_number(float(text), zone)
     text = _NOISE.sub("", text).strip()

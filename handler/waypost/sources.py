@@ -16,6 +16,8 @@ DEFAULTS_KEY = SITES + DEFAULTS_FILE
 EXTENSIONS = ("txt", "jsonl", "ndjson", "json", "csv", "tsv", "xml")
 PARTS = "parts"
 _MANIFEST = re.compile(rf"(?is)([^.].*?)\.(?:({'|'.join(EXTENSIONS)})(?:\.gz)?|{PARTS})")
+# Office's lock files, and settings as Notepad and browsers misname them.
+_NO_MANIFEST = re.compile(r"(?is)~\$.*|.*\.toml\.txt|robots(\.txt| ?\(\d+\)|( -)? copy)\.txt")
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,9 +91,9 @@ def is_parts(item: Item) -> bool:
 
 
 def section_of(file_name: str) -> str | None:
-    """None for what is no manifest, such as a hidden file or an Office lock file."""
+    """None for what is no manifest, such as a hidden file."""
     match = _MANIFEST.fullmatch(file_name)
-    if match is None or "/" in file_name or file_name.startswith("~$"):
+    if match is None or "/" in file_name or _NO_MANIFEST.fullmatch(file_name):
         return None
     return section_name(match[1])
 

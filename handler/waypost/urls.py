@@ -14,6 +14,7 @@ _SPACE = " \t\r\n\u00a0"
 _PADDING = _SPACE + "\u200b\ufeff"
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _UNDECODED = re.compile(r"[\ud800-\udfff\ufffd]")
+_SECOND_URL = re.compile(r"^[^?#]* https?://")
 _ABSOLUTE = re.compile(r"(?i)https?:")
 # What the WHATWG parser lets through and RFC 3986 does not, and escapes in lower case.
 _UNFINISHED = re.compile(
@@ -53,6 +54,8 @@ def normalise_url(value: object, origin: str) -> str:
         raise BadUrl(f"{quoted(value)} holds a control character")
     if _UNDECODED.search(text):
         raise BadUrl(f"{quoted(value)} holds text that is neither UTF-8 nor Windows-1252")
+    if _SECOND_URL.search(text):
+        raise BadUrl(f"{quoted(value)} holds two URLs")
     try:
         url = Url(_absolute(text, origin))
     except ValidationError as error:

@@ -180,3 +180,31 @@ def test_two_files_with_one_stem_are_refused_until_publish_replaces_them(world):
     world.publish({"pages.json": '["/c"]'})
     assert [item.name for item in world.store.items("sites/")] == ["pages.json"]
     assert (world.paths(), world.status().refusals) == (["/c"], [])
+
+
+@pytest.mark.parametrize("force", [False, True])
+def test_force_covers_only_the_files_that_are_given(force, world):
+    world.build("pages.txt", ["/a"])
+    assert world.build("site.toml", "crawl = false").refusal
+    (report,) = world.publish({"robots.txt": "User-agent: *\nDisallow: /x"}, force=force).reports
+    assert report.refusal.file == f"memory/sites/{HOST}/site.toml"
+    assert "publish that file" in report.refusal.remedy
+    assert world.state().policy.crawl
+
+
+def test_an_error_page_does_not_replace_live_rules(world):
+    world.build("robots.txt", "User-agent: *\nDisallow: /admin")
+    assert (
+        "would lift the live rules" in world.build("robots.txt", "<html>403</html>").refusal.cause
+    )
+    assert "/admin" in world.get("/robots.txt").text
+
+
+def test_a_scheme_that_another_manifest_cannot_follow_takes_force(world):
+    world.build("pages.txt", [f"https://{HOST}/a"])
+    result = world.publish({"site.toml": 'scheme = "http"'})
+    assert (result.release, result.reports[-1].refusal.file) == (None, "pages.txt")
+    assert world.state().policy.scheme == "https"
+    assert world.publish({"site.toml": 'scheme = "http"'}, force=True).release == 2
+    assert f"http://{HOST}/a" in world.xml()
+    assert [each.file for each in world.status().refusals] == ["pages.txt"]

@@ -193,3 +193,31 @@ def test_packing_in_threads_gives_the_same_pages(monkeypatch):
     monkeypatch.setattr("waypost.build.objects._THREADS_FROM_BYTES", 0)
     threaded.build("pages.txt", paths)
     assert threaded.pages() == plain.pages()
+
+
+def test_a_file_with_an_old_time_does_not_backdate_a_new_hash(world):
+    world.build("pages.jsonl", [{"loc": "/a", "hash": "1"}])
+    world.now = 315_532_800
+    world.upload("pages.jsonl", [{"loc": "/a", "hash": "2"}])
+    world.now = START + 100
+    world.sync()
+    assert dates(world) == {"/a": w3c(START + 100)}
+
+
+@pytest.mark.parametrize(
+    ("export", "hour"), [("published", "01"), ("kept", "01"), ("replaced", "10"), ("deleted", "10")]
+)
+def test_new_settings_read_parts_again_only_if_they_are_unchanged(export, hour, world):
+    rows, key = "loc,lastmod\n/a,2024-01-01 10:00:00", "exports/example.com/run/0"
+    if export == "published":
+        world.publish({"a.csv": rows, "b.csv": rows}, section="pages")
+    else:
+        world.store.put(key, rows.encode())
+        world.build("pages.parts", "run")
+    if export == "replaced":
+        world.store.put(key, b"/half-of-the-next-export")
+    if export == "deleted":
+        world.store.delete(key)
+    world.build("site.toml", 'timezone = "Asia/Tokyo"')
+    assert dates(world) == {"/a": f"2024-01-01T{hour}:00:00Z"}
+    assert (world.status().refusals, world.status().pending) == ([], [])

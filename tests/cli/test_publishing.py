@@ -143,11 +143,16 @@ def test_an_index_that_cannot_be_followed(children, words, run):
         ("publish a.txt d/a.csv --store store", "Name the host first"),
         ("publish ../x a.txt --store store", "not a host name"),
         ("explain /path --store demo", "Give a full URL"),
+        ("explain https://example.com:8443/ --store demo", "Each port"),
+        (f"{PUBLISH} 商品.csv", "cannot name a section"),
+        (f"{PUBLISH} a.txt --section 商品", "--section takes"),
         ("verify ftp://x", "Give a site"),
     ],
 )
 def test_misuse(command, words, run):
-    result = run(f"{command} --json", dict.fromkeys(["a.txt", "d/a.csv", "other.toml"], "/a"))
+    result = run(
+        f"{command} --json", dict.fromkeys(["a.txt", "d/a.csv", "other.toml", "商品.csv"], "/a")
+    )
     assert (result.exit_code, words in result.stderr) == (2, True)
     assert words in json.loads(result.stdout)["error"]
 

@@ -46,6 +46,7 @@ FAULTS = [
     ("status", {"/sitemap.xml": (404, TEXT, b"")}),
     ("status", {"/1.xml.gz": (502, TEXT, b"")}),
     ("status", {"/sitemap.xml": (301, {"location": "/sitemap.xml"}, b"")}),
+    ("content_type", {"/robots.txt": (200, TEXT, b"<!DOCTYPE html><p>Forbidden")}),
     ("missing_page", {"/1.xml.gz": (404, TEXT, b"")}),
     ("content_type", {"/robots.txt": (200, {"content-type": "text/html"}, ROBOTS)}),
     ("content_type", {"/1.xml.gz": (200, XML, gzip.compress(PAGE))}),

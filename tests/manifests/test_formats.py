@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 
 import pytest
 
@@ -208,3 +209,16 @@ def test_lines_are_counted_rightly_far_into_a_file(name, world):
     report = world.build(name, "\r\n".join([head, *rows, row.format("oops"), tail]))
     assert report.listed == 70_000 + (name == "a.json")
     assert [example.line for example in report.left_out[0].examples] == [70_002]
+
+
+@pytest.mark.parametrize(
+    "cell", ["['/1.jpg', '/2.jpg']", "{/1.jpg,/2.jpg}", "/1.jpg, /2.jpg", "/1.jpg\n/2.jpg"]
+)
+def test_a_list_in_a_cell(cell, world):
+    world.build("pages.csv", f'url,images\n/a,"{cell}"')
+    assert re.findall(r"<image:loc>([^<]*)", world.xml()) == [f"{ORIGIN}/1.jpg", f"{ORIGIN}/2.jpg"]
+
+
+def test_what_follows_a_url_on_its_line_is_not_made_part_of_it(world):
+    report = world.build("pages.txt", ["/a # home", f"/b {ORIGIN}/c"])
+    assert (world.paths(), counts(report.left_out)) == (["/a"], {"invalid": 1})

@@ -159,3 +159,30 @@ def test_emptying_a_file_is_allowed_but_not_silent(name, text, world):
     world.build(name, text)
     assert counts(world.build(name, "\n").warnings) == {"settings_emptied": 1}
     assert world.get("/robots.txt").text == "User-agent: *\nDisallow:\n"
+
+
+@pytest.mark.parametrize(
+    ("host", "files", "words"),
+    [
+        ("_.a.example", {"robots.txt": "User-agent: *\nDisallow: /x"}, "until crawl = true"),
+        (
+            "a.example",
+            {"site.toml": 'alias_of = "example.com"\nblock_ai = "user"'},
+            "has the rules of",
+        ),
+        ("a.example", {"site.toml": 'alias_of = "typo.example"'}, "answers 503 until"),
+    ],
+)
+def test_settings_that_will_not_be_served_say_so(host, files, words, world):
+    world.build("pages.txt", ["/a"])
+    (warning,) = world.publish(files, host).reports[0].warnings
+    assert (warning.code, words in warning.examples[0].detail) == ("not_served", True)
+
+
+@pytest.mark.parametrize(
+    "name", ["site.toml.txt", "robots (1).txt", "robots.txt.txt", "~$pages.csv"]
+)
+def test_misnamed_settings_are_no_manifest(name, world):
+    world.upload(name, "crawl = false")
+    world.sync()
+    assert (world.get("/robots.txt").status, len(world.status().strays)) == (404, 1)

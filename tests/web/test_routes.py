@@ -247,3 +247,17 @@ def test_a_flood_of_hosts_writes_nothing_and_takes_bounded_memory(world):
     assert blocks[1] - blocks[0] < 5000
     world.store.objects.clear()
     assert get("/robots.txt").status == 200
+
+
+@pytest.mark.parametrize("cover", ["wildcard", "block"])
+def test_a_refused_first_upload_does_not_unblock_a_host(cover, world):
+    if cover == "wildcard":
+        world.build("site.toml", "", "_.pre.test")
+    get = world.instance(builds=True, unknown="block" if cover == "block" else "404")
+    blocked = get("/robots.txt", "x.pre.test").body
+    assert world.build("pages.txt", ["garbage"], "x.pre.test").refusal
+    assert get("/robots.txt", "x.pre.test").body == blocked
+    world.delete("pages.txt", "x.pre.test")
+    assert get("/robots.txt", "x.pre.test").body == blocked
+    world.upload("pages.txt", ["/a"], "x.pre.test")
+    assert "Disallow:\n" in get("/robots.txt", "x.pre.test").text

@@ -11,7 +11,6 @@ from waypost.build.rules import Ruling, rule_on
 from waypost.build.section.building import Outcome
 from waypost.errors import Refused
 from waypost.limits import GRACE_SECONDS
-from waypost.policy import DEFAULTS_FILE
 from waypost.reports import Report
 from waypost.sitemaps.changes import Change
 from waypost.sources import version_of
@@ -137,10 +136,6 @@ def with_outcome(
     if section is None:
         return state
     before = live.sections.get(name)
-    # Defaults alone, waiting for the first manifest, are no release worth going back to.
-    is_placeholder = live.settings is not None and not (
-        live.sections or state.history or live.settings.files.keys() - {DEFAULTS_FILE}
-    )
     # What new rules do to a section belongs to the release that brought the rules.
     is_same = before is not None and (not is_upload or before.content == section.content)
     return release(
@@ -149,5 +144,5 @@ def with_outcome(
         live.settings,
         {**live.sections, name: section},
         {name: Change(report.added, report.changed, report.removed)},
-        amend=is_placeholder or is_same,
+        amend=state.is_placeholder or is_same,
     )

@@ -43,11 +43,11 @@ def check_yield(tally: Tally, selected: int, live: int, *, force: bool) -> None:
     """Both counts are from before robots filtering, so a change of rules trips neither."""
     if not selected:
         for finding in tally.left_out.summary()[:1]:
-            raise _because(finding, f"It yields no URL ({finding.count:,} {finding.message}).")
+            raise _because(finding, f"It yields no URL ({finding.message}: {finding.count:,}).")
         remedy = "Check the export. To take the section down, delete it or run waypost remove."
         raise Refused(tally.name, "It yields no URL.", remedy)
     if not force and live >= _SMALL_SECTION and selected * 2 < live:
-        cause = f"It has {selected:,} URLs where {live:,} are live."
+        cause = f"It has {selected:,} URL{'s' * (selected != 1)} where {live:,} are live."
         raise Refused(tally.name, cause, "If that is intended, publish with --force.")
 
 

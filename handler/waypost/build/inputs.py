@@ -16,6 +16,8 @@ from waypost.sources import is_parts
 from waypost.stores.base import Item, Store
 
 EXPORTS = "exports/"
+# Under exports/<host>/, where `publish` keeps the files of a section that has several.
+OWN_EXPORTS = "_published/"
 # What Spark, Athena and Redshift write beside the data.
 _NOT_DATA = re.compile(r"(?i)^[._]|\.(metadata|crc)$|-manifest\.csv$|manifest$|_\$folder\$$")
 
@@ -80,6 +82,11 @@ def stored_manifest(store: Store, host: str, item: Item) -> Iterator[Manifest]:
     ]
     versions = digest_text(*(f"{part.key} {part.version}" for part in parts))
     yield Manifest(item.name, files, versions, item.modified)
+
+
+def is_own_export(key: str, host: str) -> bool:
+    """Such files never change."""
+    return key.startswith(f"{EXPORTS}{host}/{OWN_EXPORTS}")
 
 
 def parts_prefix(text: str, host: str, name: str) -> str:

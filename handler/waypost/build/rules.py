@@ -6,13 +6,15 @@ from dataclasses import dataclass, replace
 from waypost.build.guards import blocks_everything, check_strict
 from waypost.build.inputs import only_one, text_of
 from waypost.digests import digest_text
-from waypost.errors import Refused
+from waypost.errors import Refused, quoted
 from waypost.findings import Findings
-from waypost.policy import ROBOTS_FILE, SITE_FILE, Policy
+from waypost.policy import DEFAULTS_FILE, ROBOTS_FILE, SITE_FILE, Policy
 from waypost.reports import FileNote, Report
 from waypost.robots.matching import matcher_for
+from waypost.robots.parsing import parse_robots
 from waypost.settings.compiling import compile_policy, find_rule, rule_key
-from waypost.settings.schema import line_of
+from waypost.settings.schema import line_of, parse_site_file
+from waypost.sources import DEFAULTS_KEY, SITES
 from waypost.state.model import Settings
 from waypost.state.snapshots import Snapshot, look
 from waypost.stores.base import Store
@@ -53,12 +55,20 @@ def rule_on(
         _choose_rules(files, names, host)
         policy = compile_policy(host, files, warnings)
         _check_alias(store, snapshot, policy, files)
-        if not force and state.policy:
-            _check_block(store, state.policy, policy, files)
+        if state.live.settings:
+            _check_live_host(
+                store, host, state.live.settings, Settings(files, policy), given, force
+            )
+        _warn_of_unserved(store, host, policy, files, warnings)
         if strict:
             check_strict(warnings.summary())
     except Refused as error:
-        return Ruling(replace(report, refusal=error.refusal, warnings=warnings.summary()))
+        refusal = error.refusal
+        if given and refusal.file not in given:
+            key = DEFAULTS_KEY if refusal.file == DEFAULTS_FILE else f"{SITES}{host}/{refusal.file}"
+            remedy = refusal.remedy.replace("publish with", "publish that file with")
+            refusal = replace(refusal, file=f"{store.location}/{key}", remedy=remedy)
+        return Ruling(replace(report, refusal=refusal, warnings=warnings.summary()))
     return Ruling(replace(report, warnings=warnings.summary()), Settings(files, policy), accepted)
 
 
@@ -102,7 +112,41 @@ def _check_alias(store: Store, snapshot: Snapshot, policy: Policy, files: dict[s
     raise Refused(SITE_FILE, cause, remedy, line=line_of(files[SITE_FILE], "alias_of"))
 
 
-def _check_block(store: Store, before: Policy, after: Policy, files: dict[str, str]) -> None:
+def _check_live_host(
+    store: Store, host: str, live: Settings, new: Settings, given: Mapping[str, str], force: bool
+) -> None:
+    if force and given:
+        # It covers the files that are given, and not an earlier upload that stands refused.
+        ours = {**live.files, **given}
+        _choose_rules(ours, list(given), host)
+        _check_block(store, compile_policy(host, ours, Findings()), new.policy, new.files)
+    elif not force:
+        _check_block(store, live.policy, new.policy, new.files)
+        robots = parse_robots(new.policy.rules.encode())
+        is_noise = robots.skipped and not robots.groups and not robots.sitemaps
+        if is_noise and matcher_for(live.policy.rules).rules:
+            line, _, text = robots.skipped[0]
+            cause = f"It holds no rule, and would lift the live rules: {quoted(text)}."
+            remedy = "Check that it is not an error page. If it is intended, publish with --force."
+            raise Refused(ROBOTS_FILE, cause, remedy, line=line)
+
+
+def _warn_of_unserved(
+    store: Store, host: str, policy: Policy, files: Mapping[str, str], warnings: Findings
+) -> None:
+    site = parse_site_file(SITE_FILE, files.get(SITE_FILE, ""))
+    file = ROBOTS_FILE if ROBOTS_FILE in files else SITE_FILE
+    has_rules = ROBOTS_FILE in files or bool(site.group or site.block_ai)
+    if not policy.crawl and site.crawl and (has_rules or policy.alias_of):
+        warnings.add("not_served", file, None, "a wildcard blocks everything until crawl = true")
+    elif policy.alias_of and has_rules:
+        warnings.add("not_served", file, None, f"an alias has the rules of {policy.alias_of}")
+    if policy.alias_of and not look(store, policy.alias_of).is_known:
+        detail = f"this host answers 503 until {policy.alias_of} is published"
+        warnings.add("not_served", SITE_FILE, line_of(files[SITE_FILE], "alias_of"), detail)
+
+
+def _check_block(store: Store, before: Policy, after: Policy, files: Mapping[str, str]) -> None:
     if not blocks_everything(_in_force(store, after)) or blocks_everything(
         _in_force(store, before)
     ):

@@ -5,13 +5,12 @@ from dataclasses import replace
 from waypost.build.attempts import MAX_DEATHS, Lease, with_attempt
 from waypost.build.commits import commit_settings, still_fits, with_outcome, within_index
 from waypost.build.desk import Desk
-from waypost.build.guards import TooLarge, check_size
-from waypost.build.inputs import only_one, stored_manifest
-from waypost.build.section.building import Order, Outcome, build_section
+from waypost.build.guards import TooLarge
+from waypost.build.section.building import Outcome
+from waypost.build.work import order_for, perform
 from waypost.build.workshop import Workshop
-from waypost.errors import Conflict, Refusal, Refused, StoreError
+from waypost.errors import Conflict, Refusal, StoreError
 from waypost.limits import INLINE_CEILING, INLINE_SECONDS
-from waypost.policy import Policy
 from waypost.reports import Report
 from waypost.sources import version_of
 from waypost.state.backlog import Job, job_for, jobs, suits_a_request
@@ -102,7 +101,7 @@ def _attempt(desk: Desk, lease: Lease, job: Job, *, force: bool, again: bool) ->
     known = desk.snapshot.state.seen.get(name)
     try:
         with lease.kept_alive():
-            outcome = _work(desk, job, force)
+            outcome = perform(shop, desk.snapshot, job, force=force)
     except Conflict:
         desk.refresh()
         return False
@@ -135,32 +134,6 @@ def _attempt(desk: Desk, lease: Lease, job: Job, *, force: bool, again: bool) ->
     return True
 
 
-def _work(desk: Desk, job: Job, force: bool) -> Outcome | None:
-    """None if the manifest holds what was last seen, which leaves a rollback in force."""
-    shop, snapshot, name = desk.shop, desk.snapshot, job.section
-    order = _order(snapshot, name, force)
-    if not job.from_source:
-        return build_section(shop, order, None)
-    seen = snapshot.state.seen.get(name)
-    try:
-        item = only_one(snapshot.sources.sections[name])
-        check_size(item.name, shop.ceiling, size=item.size)
-        with stored_manifest(shop.store, desk.host, item) as manifest:
-            if job.is_upload and seen and not seen.refusal and seen.digest == manifest.digest:
-                return None
-            return build_section(shop, order, manifest)
-    except Refused as error:
-        if isinstance(error, TooLarge) and shop.role == "request":
-            raise
-        return Outcome(order, Report(desk.host, name, refusal=error.refusal), shop.now())
-
-
-def _order(snapshot: Snapshot, name: str, force: bool) -> Order:
-    state = snapshot.state
-    policy = state.policy or Policy()
-    return Order(snapshot.host, name, policy, state.live.sections.get(name), force)
-
-
 def _refuse_killer(desk: Desk, job: Job) -> None:
     name = job.section
     items = desk.snapshot.sources.sections.get(name, ())
@@ -177,7 +150,7 @@ def _refuse_killer(desk: Desk, job: Job) -> None:
             return None
         if not job.from_source:
             return _stop_trying(snapshot.state, job)
-        outcome = Outcome(_order(snapshot, name, force=False), report, desk.shop.now())
+        outcome = Outcome(order_for(snapshot, name), report, desk.shop.now())
         return with_outcome(desk, snapshot, outcome, from_source=True, is_upload=True)
 
     if desk.update(change):

@@ -39,8 +39,10 @@ def host_named(text: str) -> str:
 
 def section_named(text: str | None) -> str | None:
     name = section_name(text) if text else None
-    if text is not None and name is None:
-        raise Misuse(f"--section takes a name of 1 to {MAX_SECTION_NAME_CHARS} characters.")
+    if text is not None and (name is None or (name != text and not name.strip("-"))):
+        raise Misuse(
+            f"--section takes a name of 1 to {MAX_SECTION_NAME_CHARS} characters in a-z and 0-9."
+        )
     return name
 
 

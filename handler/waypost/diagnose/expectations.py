@@ -4,10 +4,9 @@ from dataclasses import replace
 
 from waypost.catalog import Site
 from waypost.digests import digest
-from waypost.hosts import wildcards_for
 from waypost.policy import INDEX_PATH
 from waypost.state.model import State
-from waypost.state.snapshots import read_state
+from waypost.state.snapshots import look_as_served, read_state
 from waypost.stores.base import Store
 from waypost.web.contents import index_xml, lone_page, robots_txt
 from waypost.web.routes import ROBOTS_PATH
@@ -15,8 +14,8 @@ from waypost.web.routes import ROBOTS_PATH
 
 class Expectations:
     def __init__(self, store: Store, host: str, local_origin: str) -> None:
-        states = ((name, read_state(store, name)[0]) for name in (host, *wildcards_for(host)))
-        name, state = next((each for each in states if each[1].policy), (host, State()))
+        snapshot = look_as_served(store, host)
+        name, state = snapshot.host, snapshot.state
         policy = state.policy
         self.is_live = policy is not None
         if policy and policy.alias_of and policy.crawl:

@@ -12,7 +12,7 @@ from waypost.build.section.tally import locate_place, read_left_out
 from waypost.catalog import Site
 from waypost.errors import Misuse, Refused, quoted
 from waypost.findings import ADVICE
-from waypost.hosts import normalise_host, wildcards_for, without_localhost
+from waypost.hosts import normalise_host, without_localhost
 from waypost.policy import INDEX_PATH, Policy
 from waypost.reports import read_report
 from waypost.robots.matching import GOOGLEBOT, Matcher
@@ -23,7 +23,7 @@ from waypost.sitemaps.documents import entry_of, escape_url
 from waypost.sitemaps.pages import page_name
 from waypost.state.backlog import current, jobs, settings_are_due
 from waypost.state.model import SETTINGS, Settings
-from waypost.state.snapshots import Snapshot, look
+from waypost.state.snapshots import Snapshot, look_as_served
 from waypost.stores.base import Store
 from waypost.urls import BadUrl, normalise_url
 from waypost.web.contents import lone_page
@@ -121,6 +121,10 @@ def _split(given: str) -> tuple[str, str, str]:
     scheme, _, authority, rest = url.split("/", 3)
     host = normalise_host(authority) or authority
     is_plain = bool(has_scheme) and host == without_localhost(host)
+    if host != authority.removesuffix(".") and host == without_localhost(host):
+        raise Misuse(
+            f"Each port has a robots.txt of its own, and Waypost serves {host}'s default one."
+        )
     return scheme[:-1] if is_plain else "", without_localhost(host), "/" + rest
 
 
@@ -134,13 +138,12 @@ def _token(agent: str) -> str:
 
 
 def _live(store: Store, host: str) -> tuple[Snapshot, Settings]:
-    for name in (host, *wildcards_for(host)):
-        snapshot = look(store, name)
-        if snapshot.state.live.settings:
-            return snapshot, snapshot.state.live.settings
-        if snapshot.is_known:
-            remedy = f"Run waypost build {name}, which also says if it is refused."
-            raise Refused(name, "Nothing of this host is live yet.", remedy)
+    snapshot = look_as_served(store, host)
+    if snapshot.state.live.settings:
+        return snapshot, snapshot.state.live.settings
+    if snapshot.is_known:
+        remedy = f"Run waypost build {snapshot.host}, which also says if it is refused."
+        raise Refused(snapshot.host, "Nothing of this host is live yet.", remedy)
     raise Refused(host, f"It is not in {store.location}.", "waypost status lists the hosts.")
 
 

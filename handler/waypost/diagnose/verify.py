@@ -111,6 +111,8 @@ class _Crawl:
         content = self._read(url, self._get(url), "status") or b""
         if len(content) > MAX_ROBOTS_BYTES:
             self._complain(url, "limit", None, f"{len(content):,} bytes, over 500 KiB")
+        if re.match(rb"(?i)\s*<(!doctype|html)", content):
+            self._complain(url, "content_type", 1, "it is an HTML page")
         robots = parse_robots(content[:MAX_ROBOTS_BYTES])
         self._rules = Matcher(robots, GOOGLEBOT)
         if not self._rules.allows("/"):

@@ -14,21 +14,23 @@ from waypost.sitemaps.fields import as_list, is_null
 
 # Without case, spaces or punctuation, and the best name first.
 _NAMES = {
-    "loc": """loc url address permalink pageurl fullurl absoluteurl uri urls link href path pagepath
+    "loc": """loc url address adresse
+        permalink pageurl fullurl absoluteurl uri urls link href path pagepath
         urlpath relpermalink route location page pages toppages landingpage""",
     "lastmod": """lastmod postmodifiedgmt modifiedgmt updatedatutc lastmodified lastmodifieddate
-        lastmodifiedat lastmoddate updatedat postmodified modifiedat datemodified modifieddate
+        lastmodifiedat lastmoddate updatedat postmodified postmodifieddate
+        modifiedat datemodified modifieddate
         modifiedon modifiedtime modified lastupdated lastupdatedat lastupdate dateupdated
         updateddate updatedon updated lastchanged changedat changed mtime""",
     "hash": "hash contenthash checksum",
     "status": "statuscode httpstatus httpstatuscode responsecode status poststatus",
     "noindex": "noindex isnoindex",
     "robots": "metarobots1 metarobots robots xrobotstag1 xrobotstag",
-    "indexable": "indexability indexable isindexable",
+    "indexable": "indexability indexierbarkeit indexable isindexable",
     "canonical": "canonical canonicalurl canonicallinkelement1 canonicallink relcanonical",
-    "content_type": "contenttype mimetype",
+    "content_type": "contenttype inhaltstyp mimetype",
     "alternates": "alternates alternaterefs hreflangs hreflang",
-    "images": "images image imageurls imageurl imageloc img",
+    "images": "images image imageurls imageurl imageloc imagesrc img",
     "videos": "videos video",
     "news": "news",
     "priority": "priority changefreq changefrequency",
@@ -42,7 +44,7 @@ _MEMBER = re.compile(r"(?i)\s*(hreflang|alternate|video|news)[\s_:.-]+([a-z][a-z
 _MEMBER_OF = {"hreflang": "alternates", "alternate": "alternates", "video": "videos"}
 _NESTED = ("alternates", "images", "videos", "news")
 _ZONELESS_TIME = re.compile(r":[0-9]{2}(?:\.[0-9]+)?$")
-_BETWEEN_IMAGES = re.compile(r"\s*[|\n]\s*|[\s,;]+(?=https?://|/)")
+_BETWEEN_IMAGES = re.compile(r"""\s*[|\n]\s*|[\s,;]+(?=["']?(?:https?://|/))""")
 _MAX_NOTED = 200
 
 

@@ -49,10 +49,11 @@ def has_url(value: object) -> bool:
 
 
 def is_row(value: object) -> bool:
-    """An object around the rows often has a url of its own: the site's."""
+    """An object around the rows often has a url of its own, and an API's error a path."""
     return (
         isinstance(value, dict)
         and has_url(value)
+        and ("loc" in value or not any(map(value.get, ("error", "errors", "message"))))
         and not any(
             name.lower() in _LIST_NAMES and isinstance(each, list) and _starts_list(each[:1])
             for name, each in value.items()
@@ -72,6 +73,7 @@ class _Document:
         self._at = 0
         self._line = 1
         self._list_name: str | None = None
+        self._has_rows = False
         self.consumed = 0
 
     def rows(self) -> _Rows:
@@ -79,8 +81,14 @@ class _Document:
             if start == "[":
                 yield from self._elements()
             elif start == "{" and not self._is_at_row():
+                line = self._line
                 yield from self._members("", 1)
+                if self._list_name is None and not self._has_rows and not self._peek():
+                    cause = "It yields no URL: this JSON object holds no list of pages."
+                    remedy = 'Check that it is no error message. From pandas, use orient="records".'
+                    raise Refused(self._name, cause, remedy, line=line)
             else:
+                self._has_rows = True
                 yield self._line, self._value()
             if self._peek() == ",":
                 self._move(self._at + 1)

@@ -16,6 +16,8 @@ from waypost.urls import looks_like_url
 
 _SEPARATORS = ("\t", ";", "|", ",")
 _MAX_TITLE_ROWS = 30
+# Columns of URLs that are not the pages' own. WordPress's guid is /?p=1.
+_NOT_PAGES = re.compile(r"(?i)guid\b|image|img|photo|picture|thumb|avatar|logo|redirect|referr?er")
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,7 +73,7 @@ def _url_column(layout: Layout, named: dict[int, Meaning], name: str) -> int:
     holding = [i for i in range(layout.width) if _mostly(layout.cells(i), looks_like_url)]
     by_name = sorted((i for i in named if named[i].field == "loc"), key=named.__getitem__)
     agreed = [index for index in by_name if index in holding]
-    unnamed = [index for index in holding if index not in named]
+    unnamed = [i for i in holding if i not in named and not _NOT_PAGES.search(layout.names[i])]
     if len(agreed) > 1 and named[agreed[0]] == named[agreed[1]]:
         candidates = agreed[:2]
     elif by_name and not agreed and named[by_name[0]].rank < 2:
@@ -83,7 +85,7 @@ def _url_column(layout: Layout, named: dict[int, Meaning], name: str) -> int:
     if len(candidates) == 1:
         return candidates[0]
     shown = ", ".join(quoted(layout.names[index]) for index in candidates[:5])
-    cause = f"Several columns hold URLs: {shown}." if shown else "No column holds URLs."
+    cause = f"Several columns hold URLs: {shown}." if shown else "No column holds the pages' URLs."
     remedy = "Name the one with the pages loc in a header row. Its values start with / or http."
     raise Refused(name, cause, remedy, line=layout.header_line or 1)
 

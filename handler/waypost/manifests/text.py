@@ -15,13 +15,16 @@ def read_text(blocks: Iterable[Lines], note: FileNote) -> Iterator[Batch]:
     for first, lines in blocks:
         ends = min(lines), max(lines)
         # Every line sorts between these two, so shares any start that they share.
-        if any(all(end.startswith(start) for end in ends) for start in ("/", "http:", "https:")):
+        starts = ("/", "http:", "https:")
+        if any(all(end.startswith(s) for end in ends) for s in starts) and " #" not in "".join(
+            lines
+        ):
             yield Batch(range(first, first + len(lines)), {"loc": lines})
             continue
         rows = {
             number: url
             for number, line in enumerate(lines, first)
-            if (url := _unquoted(line.lstrip(BLANK).rstrip(" \t\x1a")))
+            if (url := _unquoted(line.lstrip(BLANK).partition(" #")[0].rstrip(" \t\x1a")))
             and not url.startswith("#")
             and not (url[0] != "/" and ":" not in url and is_url_name(url))
         }

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from waypost.digests import digest_text
 from waypost.limits import INLINE_CEILING
-from waypost.sources import Sources, is_parts, version_of
+from waypost.sources import Sources, version_of
 from waypost.state.model import SETTINGS, Seen, State
 from waypost.state.snapshots import Snapshot
 
@@ -77,8 +77,7 @@ def job_for(snapshot: Snapshot, name: str, *, again: bool = False) -> Job | None
     if section is None:
         return None
     usable = bool(items) and not is_held(state, name) and not (seen and seen.refusal)
-    # An export's files may have been deleted or half replaced since its .parts was written.
-    if usable and (again or (section.basis != policy.basis and not is_parts(items[0]))):
+    if usable and (again or section.basis != policy.basis):
         return Job(name, from_source=True, is_upload=False, target=target)
     if section.basis != policy.basis:
         target = digest_text(section.digest, policy.digest)

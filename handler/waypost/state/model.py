@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from waypost.errors import Refusal
-from waypost.policy import Policy
+from waypost.policy import DEFAULTS_FILE, Policy
 from waypost.sitemaps.changes import Change
 from waypost.sitemaps.pages import Counter, Page, page_name
 
@@ -119,6 +119,20 @@ class State:
     @property
     def policy(self) -> Policy | None:
         return self.live.settings.policy if self.live.settings else None
+
+    @property
+    def is_placeholder(self) -> bool:
+        """Live on defaults alone, with nothing of the host's own ever accepted."""
+        settings = self.live.settings
+        return settings is not None and not (
+            self.live.sections or self.history or settings.files.keys() - {DEFAULTS_FILE}
+        )
+
+    @property
+    def is_vacant(self) -> bool:
+        """A placeholder whose manifests are refused or gone. What covered the host still does."""
+        refused = any(seen.refusal for seen in self.seen.values())
+        return self.is_placeholder and (refused or not self.announced)
 
     def keys(self) -> Iterator[str]:
         """Every object that this state refers to."""

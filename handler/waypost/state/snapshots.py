@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from waypost.hosts import is_site
+from waypost.hosts import is_site, wildcards_for
 from waypost.sources import SITES, Sources, list_sources
 from waypost.state.codec import decode, encode
 from waypost.state.model import State
@@ -39,6 +39,15 @@ def look(store: Store, host: str) -> Snapshot:
     # which fails our swap. The other way round, an old listing could undo their work.
     state, version = read_state(store, host)
     return Snapshot(host, state, version, list_sources(store, host))
+
+
+def look_as_served(store: Store, host: str) -> Snapshot:
+    """The host's own snapshot, or that of the wildcard which answers for it."""
+    own = look(store, host)
+    if own.is_known and not own.state.is_vacant:
+        return own
+    covering = (look(store, name) for name in wildcards_for(host))
+    return next((each for each in covering if each.is_known), own)
 
 
 def swap(store: Store, snapshot: Snapshot, state: State) -> Snapshot:

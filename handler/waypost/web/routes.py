@@ -64,8 +64,10 @@ class Routes:
         policy = site.policy if site else None
         if site is None or policy is None:
             return None
+        document: Document | None
         if request.path == ROBOTS_PATH:
-            document: Document | None = self._robots(request, site, policy, wait)
+            is_blocked = site.is_vacant and self._unknown_host == "block"
+            document = self._blocked if is_blocked else self._robots(request, site, policy, wait)
         elif not policy.crawl:
             return NOT_FOUND
         elif policy.alias_of:

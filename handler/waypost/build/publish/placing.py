@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import IO
 
 from waypost.build.desk import Desk
-from waypost.build.inputs import EXPORTS, Manifest, parts_prefix
+from waypost.build.inputs import EXPORTS, OWN_EXPORTS, Manifest, parts_prefix
 from waypost.build.section.building import Outcome
 from waypost.build.workshop import new_id
 from waypost.errors import Refused, StoreError
@@ -13,8 +13,6 @@ from waypost.sources import PARTS, SITES, extension_of, is_parts
 from waypost.stores.base import Item
 
 _EXTENSIONS = {"text": "txt", "JSON Lines": "jsonl", "JSON": "json", "XML": "xml", "TSV": "tsv"}
-# Under exports/<host>/, where `publish` keeps the files of a section that has several.
-_OWN_EXPORTS = "_published/"
 
 
 def upload_settings(desk: Desk, name: str, text: str) -> str:
@@ -32,7 +30,7 @@ def upload_manifest(desk: Desk, manifest: Manifest, outcome: Outcome) -> str:
         with manifest.files[0].open() as stream:
             version = _replace(desk, section + names[0], stream, old)
     else:
-        prefix = f"{EXPORTS}{desk.host}/{_OWN_EXPORTS}{section}-{new_id()}/"
+        prefix = f"{EXPORTS}{desk.host}/{OWN_EXPORTS}{section}-{new_id()}/"
         for number, (file, name) in enumerate(zip(manifest.files, names, strict=True)):
             with file.open() as stream:
                 store.put(f"{prefix}{number:05}{name}", stream)
@@ -54,7 +52,7 @@ def own_parts(desk: Desk, item: Item) -> list[Item]:
         prefix = parts_prefix(blob.data.decode(errors="replace") if blob else "", desk.host, "")
     except Refused:
         return []
-    is_ours = prefix.startswith(f"{EXPORTS}{desk.host}/{_OWN_EXPORTS}{item.name.split('.')[0]}-")
+    is_ours = prefix.startswith(f"{EXPORTS}{desk.host}/{OWN_EXPORTS}{item.name.split('.')[0]}-")
     return desk.shop.store.items(prefix) if is_ours else []
 
 

@@ -1,33 +1,20 @@
-"""`check` and `publish`: build everything first, so that a refusal uploads nothing."""
+"""`check` and `publish`."""
 
 from dataclasses import dataclass, replace
 
 from waypost.build.commits import commit_settings, still_fits, with_outcome, within_index
 from waypost.build.desk import Desk
-from waypost.build.inputs import File, Manifest, digest_of
+from waypost.build.inputs import Manifest
 from waypost.build.publish.placing import upload_manifest, upload_settings
+from waypost.build.publish.planning import effects_of, make_plan
 from waypost.build.publish.uploads import Uploads
-from waypost.build.rules import rule_on
-from waypost.build.section.building import Order, Outcome, build_section
+from waypost.build.section.building import Outcome, build_section
 from waypost.build.sync import sync_section
 from waypost.build.workshop import Workshop
-from waypost.digests import digest_text
-from waypost.policy import Policy
 from waypost.reports import Report
-from waypost.state.backlog import current, is_held, jobs, settings_are_due
+from waypost.state.backlog import current, is_held, jobs
 from waypost.state.model import State
 from waypost.state.snapshots import Snapshot
-
-
-@dataclass(frozen=True, slots=True)
-class Plan:
-    reports: list[Report]
-    policy: Policy | None
-    work: list[tuple[Manifest, Outcome]]
-
-    @property
-    def is_refused(self) -> bool:
-        return any(report.refusal for report in self.reports)
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,21 +28,18 @@ class Published:
 def check(shop: Workshop, host: str, uploads: Uploads, *, force: bool, strict: bool) -> Published:
     """The shop's store must discard writes."""
     desk = Desk(shop, host)
-    plan = _plan(desk, uploads, force, strict)
-    reports = list(plan.reports)
-    for name, section in sorted(desk.snapshot.state.live.sections.items()):
-        policy = plan.policy if uploads.settings else None
-        if policy and name not in uploads.sections and section.basis != policy.basis:
-            reports.append(build_section(shop, Order(host, name, policy, section), None).report)
-    return Published(reports)
+    plan = make_plan(desk, uploads, force=force, strict=strict)
+    effects = plan.effects or effects_of(desk, plan, uploads)
+    # With --force, such a section keeps its paths under the new scheme.
+    return Published(plan.reports + [each for each in effects if not (force and each.refusal)])
 
 
 def publish(shop: Workshop, host: str, uploads: Uploads, *, force: bool, strict: bool) -> Published:
     others: list[Report] = []
     desk = Desk(replace(shop, on_report=lambda report, _: others.append(report)), host)
-    plan = _plan(desk, uploads, force, strict)
+    plan = make_plan(desk, uploads, force=force, strict=strict)
     if plan.is_refused:
-        return Published(plan.reports)
+        return Published(plan.reports + plan.effects)
     ours = {
         name: (text, upload_settings(desk, name, text)) for name, text in uploads.settings.items()
     }
@@ -75,49 +59,8 @@ def publish(shop: Workshop, host: str, uploads: Uploads, *, force: bool, strict:
     for job in jobs(desk.snapshot) if ours else ():
         if not job.is_upload:
             sync_section(desk, job.section)
-    return Published(reports + others, desk.snapshot.state.live.number, tuple(superseded))
-
-
-def _plan(desk: Desk, uploads: Uploads, force: bool, strict: bool) -> Plan:
-    shop, snapshot = desk.shop, desk.snapshot
-    state, policy = snapshot.state, snapshot.state.policy
-    reports = []
-    if uploads.settings or policy is None or settings_are_due(snapshot):
-        is_ours = bool(uploads.settings)
-        ruling = rule_on(
-            shop.store,
-            snapshot,
-            uploads.settings,
-            force=force and is_ours,
-            strict=strict and is_ours,
-        )
-        if is_ours or (policy is None and ruling.settings is None):
-            reports.append(ruling.report)
-            policy = None
-        policy = ruling.settings.policy if ruling.settings else policy
-    work = []
-    for name, files in uploads.sections.items() if policy else ():
-        manifest = Manifest(
-            files[0].name if len(files) == 1 else name, files, _digest(files), shop.now()
-        )
-        order = Order(
-            desk.host, name, policy or Policy(), state.live.sections.get(name), force, strict
-        )
-        outcome = within_index(desk, state, build_section(shop, order, manifest))
-        if outcome.section:
-            sections = {**state.live.sections, name: outcome.section}
-            state = replace(state, live=replace(state.live, sections=sections))
-        work.append((manifest, outcome))
-        reports.append(outcome.report)
-    return Plan(reports, policy, work)
-
-
-def _digest(files: list[File]) -> str:
-    digests = []
-    for file in files:
-        with file.open() as stream:
-            digests.append(digest_of(stream))
-    return digests[0] if len(digests) == 1 else digest_text(*digests)
+    reports += [each for each in others if not (force and each.refusal)]
+    return Published(reports, desk.snapshot.state.live.number, tuple(superseded))
 
 
 def _commit(desk: Desk, manifest: Manifest, outcome: Outcome, version: str) -> Report | None:

@@ -13,9 +13,8 @@ from waypost.build.inputs import File, text_of
 from waypost.build.publish.indexes import children_of
 from waypost.errors import Misuse, Refused, StoreError, quoted
 from waypost.hosts import WILDCARD
-from waypost.limits import MAX_SECTION_NAME_CHARS
 from waypost.policy import DEFAULTS_FILE, ROBOTS_FILE, SITE_FILE
-from waypost.sources import PARTS, section_name, section_of
+from waypost.sources import PARTS, section_name
 
 STDIN = "-"
 _STDIN_SECTION = "pages"
@@ -65,7 +64,9 @@ def gather(
 def _check_is_manifest(host: str, argument: str, name: str) -> None:
     if name == DEFAULTS_FILE:
         raise Misuse(f"{argument} belongs to every host. Copy it to sites/{DEFAULTS_FILE}.")
-    if name.endswith(".toml") or (name.startswith("robots") and name.endswith(".txt")):
+    if name.endswith((".toml", ".toml.txt")) or (
+        name.startswith("robots") and name.endswith(".txt")
+    ):
         raise Misuse(f"{argument} looks like settings. Name it {SITE_FILE} or {ROBOTS_FILE}.")
     if name.endswith(f".{PARTS}"):
         raise Misuse(f"Copy {argument} to sites/{host}/, or publish its files with --section.")
@@ -77,17 +78,11 @@ def _check_is_manifest(host: str, argument: str, name: str) -> None:
 def _section_for(argument: str, section: str | None) -> str:
     if section is None and (argument == STDIN or argument.startswith("/dev/")):
         return _STDIN_SECTION
-    path = Path(argument.removesuffix(".gz"))
-    name = (
-        section_of(path.name) or section_name(path.stem)
-        if section is None
-        else section_name(section)
-    )
-    if name is None:
-        raise Misuse(
-            f"{quoted(section or path.stem)} cannot name a section. "
-            f"Give --section a name of 1 to {MAX_SECTION_NAME_CHARS} characters."
-        )
+    stem = Path(argument.removesuffix(".gz")).stem
+    name = section or section_name(stem)
+    # Two names in Japanese would both become "--", and one would replace the other.
+    if name is None or not (section or name.strip("-")):
+        raise Misuse(f"{quoted(stem)} cannot name a section. Give --section a name in a-z and 0-9.")
     return name
 
 

@@ -42,6 +42,7 @@ class Order:
     name: str
     policy: Policy
     live: Section | None
+    last_seen: int  # when its previous manifest was
     force: bool = False
     strict: bool = False
 
@@ -118,6 +119,8 @@ class _Build:
         blocks = watch_slashes(watch_dates(unique(records, tally), uploaded, tally), tally)
         # With no earlier hashes to compare, any date would be invented.
         if self._live.has_hashes and self._if_stored(self._live.ledger):
+            # A file that was copied with its times may claim to be older than its forerunner.
+            uploaded = uploaded if uploaded >= self._order.last_seen else shop.now()
             ledger = stored_lines(shop.store, self._live.ledger)
             blocks = date_by_hash(blocks, self._stack.enter_context(closing(ledger)), w3c(uploaded))
         return self._shown(blocks, tally.rows)

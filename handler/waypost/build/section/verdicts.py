@@ -47,7 +47,9 @@ def _noindex(text: str) -> str | None:
 
 def _indexable(text: str) -> str | None:
     word = re.sub(r"[^a-z0-9.]", "", text.lower())
-    if word == "indexable" or (word not in ("nonindexable", "notindexable") and as_flag(text)):
+    if word in ("indexable", "indexierbar"):
+        return None
+    if word not in ("nonindexable", "notindexable", "nichtindexierbar") and as_flag(text):
         return None
     return "not indexable"
 
