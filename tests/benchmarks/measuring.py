@@ -1,7 +1,10 @@
 import os
 import statistics
 import subprocess
+import threading
 import time
+from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 from tests.support.judges import ROOT
@@ -23,11 +26,23 @@ def timed(*command, env=None):
     with subprocess.Popen(
         words, stdout=subprocess.PIPE, text=True, env={**os.environ, **(env or {})}
     ) as process:
+        peaks = [0]
+        threading.Thread(target=_watch_memory, args=[process, peaks], daemon=True).start()
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
     assert process.returncode == 0, f"{words} failed: {output}"
-    return Run(time.perf_counter() - began, usage.ru_maxrss * 1024 / 1e6, output)
+    return Run(time.perf_counter() - began, max(usage.ru_maxrss, *peaks) * 1024 / 1e6, output)
+
+
+def _watch_memory(process, peaks):
+    """The kernel reports the larger of a process and its helper. We want their sum, in kB."""
+    while process.returncode is None:
+        with suppress(OSError, IndexError):
+            children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+            statuses = (Path(f"/proc/{pid}/status").read_text() for pid in (process.pid, *children))
+            peaks.append(sum(int(each.partition("VmHWM:")[2].split()[0]) for each in statuses))
+        time.sleep(0.1)
 
 
 def in_turns(runs, **contenders):

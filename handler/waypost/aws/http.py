@@ -1,9 +1,23 @@
 """The HTTP function."""
 
+import gc
 import os
+from typing import TYPE_CHECKING
 
-from waypost.aws.adapter import Adapter
-from waypost.config import Config
-from waypost.service import create_app
+if TYPE_CHECKING:
+    from waypost.aws.adapter import Adapter
 
-handler = Adapter(create_app(Config.from_env(os.environ), background=False))
+
+def _start() -> "Adapter":
+    from waypost.aws.adapter import Adapter
+    from waypost.config import Config
+    from waypost.service import create_app
+
+    return Adapter(create_app(Config.from_env(os.environ), background=False))
+
+
+# What start-up makes lives as long as the process, so searching it for garbage is wasted time.
+gc.disable()
+handler = _start()
+gc.freeze()
+gc.enable()

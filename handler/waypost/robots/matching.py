@@ -15,6 +15,7 @@ class _Pattern:
     rank: tuple[int, bool]
     pieces: tuple[str, ...]  # the literal text between wildcards
     anchored: bool
+    clue: str  # the longest piece after the first: a path without it cannot match
 
     def matches(self, path: str) -> bool:
         """Given that the path starts with the first piece."""
@@ -54,7 +55,7 @@ class Matcher:
             for length in self._lengths
             if length <= len(path)
             for pattern in self._by_prefix.get(path[:length], ())
-            if pattern.matches(path)
+            if pattern.clue in path and pattern.matches(path)
         ]
         found.sort(key=lambda pattern: pattern.rank, reverse=True)
         return [pattern.rule for pattern in found]
@@ -77,15 +78,13 @@ class Matcher:
     def _suspects(self, paths: Sequence[str]) -> Iterator[int]:
         for prefix, patterns in self._by_prefix.items():
             first = bisect_left(paths, prefix)
+            if first == len(paths) or not paths[first].startswith(prefix):
+                continue
             end = bisect_left(paths, prefix + "\U0010ffff", first)
-            clues = {
-                max(pattern.pieces[1:], key=len, default="")
-                for pattern in patterns
-                if not pattern.rule.allow
-            }
+            clues = {pattern.clue for pattern in patterns if not pattern.rule.allow}
             if "" in clues:
                 yield from range(first, end)
-            elif clues and first < end:
+            elif clues:
                 yield from _holding_any(clues, paths, range(first, end))
 
 
@@ -126,4 +125,5 @@ def _compile(rule: Rule) -> Iterator[_Pattern]:
         texts.append(f"{folder}/$")
     for text in texts:
         pieces = tuple(text.removesuffix("$").split("*"))
-        yield _Pattern(rule, (len(text), rule.allow), pieces, text.endswith("$"))
+        clue = max(pieces[1:], key=len, default="")
+        yield _Pattern(rule, (len(text), rule.allow), pieces, text.endswith("$"), clue)
