@@ -32,7 +32,8 @@ def report_of(run):
 def described(run):
     report = report_of(run)
     made = f"{report['listed']:,} URLs in {report['pages']} pages"
-    return f"{run.seconds:.2f} s, {run.megabytes:.0f} MB, {made}"
+    used = f"{run.megabytes:.0f} MB, {run.scratch_megabytes:,.0f} MB on disk"
+    return f"{run.seconds:.2f} s, {used}, {made}"
 
 
 def publish(runs):

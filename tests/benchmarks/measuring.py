@@ -17,6 +17,7 @@ class Run(NamedTuple):
     seconds: float
     megabytes: float
     output: str
+    scratch_megabytes: float
 
 
 def timed(*command, env=None):
@@ -26,22 +27,25 @@ def timed(*command, env=None):
     with subprocess.Popen(
         words, stdout=subprocess.PIPE, text=True, env={**os.environ, **(env or {})}
     ) as process:
-        peaks = [0]
-        threading.Thread(target=_watch_memory, args=[process, peaks], daemon=True).start()
+        peaks, scratch = [0], [0]
+        threading.Thread(target=_watch, args=[process, peaks, scratch], daemon=True).start()
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
     assert process.returncode == 0, f"{words} failed: {output}"
-    return Run(time.perf_counter() - began, max(usage.ru_maxrss, *peaks) * 1024 / 1e6, output)
+    megabytes = max(usage.ru_maxrss, *peaks) * 1024 / 1e6
+    return Run(time.perf_counter() - began, megabytes, output, max(scratch) / 1e6)
 
 
-def _watch_memory(process, peaks):
+def _watch(process, peaks, scratch):
     """The kernel reports the larger of a process and its helper. We want their sum, in kB."""
     while process.returncode is None:
         with suppress(OSError, IndexError):
             children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
             statuses = (Path(f"/proc/{pid}/status").read_text() for pid in (process.pid, *children))
             peaks.append(sum(int(each.partition("VmHWM:")[2].split()[0]) for each in statuses))
+            files = [path.stat() for path in Path(f"/proc/{process.pid}/fd").iterdir()]
+            scratch.append(sum(file.st_size for file in files if file.st_nlink == 0))
         time.sleep(0.1)
 
 
@@ -56,6 +60,7 @@ def in_turns(runs, **contenders):
             statistics.median(run.seconds for run in each),
             max(run.megabytes for run in each),
             each[-1].output,
+            each[-1].scratch_megabytes,
         )
         for name, each in results.items()
     }
