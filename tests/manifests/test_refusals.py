@@ -11,7 +11,11 @@ from hypothesis import strategies as st
 from isal import igzip
 
 from tests.support.world import World, as_bytes, counts, numbered
-from waypost.limits import Ceiling
+from waypost.errors import Refused
+from waypost.limits import MAX_ROW_CHARS, Ceiling
+from waypost.manifests.reading import read_manifest
+from waypost.manifests.shares import WHOLE
+from waypost.reports import FileNote
 
 URL = "<url><loc>/a</loc></url>"
 
@@ -133,3 +137,24 @@ def test_any_bytes_give_a_report_that_adds_up(extension, content):
     report = World().build(f"pages.{extension}", content)
     assert report.rows == report.listed + sum(counts(report.left_out).values())
     assert report.listed or report.refusal
+
+
+@pytest.mark.parametrize(
+    ("name", "start", "again"),
+    [
+        ("a.txt", b"/", b"a"),
+        ("a.csv", b'loc,x\n/a,"', b"aaaaaaaaa\n"),
+        ("a.jsonl", b'{"loc": "/a"}\n{"loc": "/', b"a"),
+        ("a.json", b'["/', b"a"),
+        ("a.json", b"[", b"["),
+        ("a.xml", b"<urlset><url><loc>", b"a"),
+        ("a.xml", b"<urlset>", b"<a>"),
+    ],
+)
+def test_an_endless_row_is_refused_once_its_limit_is_read(name, start, again):
+    """What is never read takes neither time nor memory."""
+    chunk = again * (250_000 // len(again))
+    chunks = iter([start + chunk, *[chunk] * 400])
+    with pytest.raises(Refused):
+        list(read_manifest(chunks, FileNote(name), WHOLE))
+    assert (401 - len(list(chunks))) * len(chunk) <= MAX_ROW_CHARS + 1_000_000

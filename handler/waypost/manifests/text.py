@@ -13,12 +13,7 @@ BLANK = " \t\x0c\x1a\u00a0\u200b\ufeff"
 def read_text(blocks: Iterable[Lines], note: FileNote) -> Iterator[Batch]:
     note.format = "text"
     for first, lines in blocks:
-        ends = min(lines), max(lines)
-        # Every line sorts between these two, so shares any start that they share.
-        starts = ("/", "http:", "https:")
-        if any(all(end.startswith(s) for end in ends) for s in starts) and " #" not in "".join(
-            lines
-        ):
+        if _need_no_tidying(lines):
             yield Batch(range(first, first + len(lines)), {"loc": lines})
             continue
         rows = {
@@ -29,6 +24,15 @@ def read_text(blocks: Iterable[Lines], note: FileNote) -> Iterator[Batch]:
             and not (url[0] != "/" and ":" not in url and is_url_name(url))
         }
         yield Batch(list(rows), {"loc": list(rows.values())})
+
+
+def _need_no_tidying(lines: list[str]) -> bool:
+    # Every line sorts between these two, so shares any start that they share.
+    ends = min(lines), max(lines)
+    starts = ("/", "http:", "https:")
+    are_urls = any(all(end.startswith(start) for end in ends) for start in starts)
+    text = "".join(lines)
+    return are_urls and " #" not in text and "\x1a" not in text
 
 
 def _unquoted(line: str) -> str:

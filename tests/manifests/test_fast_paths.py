@@ -1,0 +1,82 @@
+"""A reader's quick way through a tidy block gives the records that its careful way does."""
+
+import csv
+import io
+import json
+from contextlib import closing
+
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from tests.support.world import HOST, START
+from waypost.build.section.ledger import ledger_lines
+from waypost.build.section.selecting import Selector
+from waypost.build.section.tally import Tally
+from waypost.entries import Entries, Entry
+from waypost.manifests.json_lines import read_json_lines
+from waypost.manifests.layout import find_layout
+from waypost.manifests.shares import WHOLE
+from waypost.manifests.tables import read_table
+from waypost.manifests.text import read_text
+from waypost.policy import Policy
+from waypost.reports import FileNote
+
+pieces = st.sampled_from([*"a é#\"',\t\x1a\ufeff\u00a0\\", "url", "%"])
+paths = st.lists(pieces, max_size=4).map(lambda parts: "/" + "".join(parts))
+dates = st.sampled_from(["", "2025-01-01", "2025-01-01 10:00:00", "soon"])
+
+
+def selected(batches):
+    tally = Tally("pages")
+    selector = Selector(HOST, Policy(), START, tally)
+    with closing(tally.spool), closing(selector.dater.waiting):
+        records = [record for batch in batches for record in selector.select(0, batch)]
+    return records, tally.rows, tally.left_out.counts, tally.warnings.counts
+
+
+@settings(max_examples=400)
+@given(st.lists(paths, min_size=1, max_size=4))
+@example(["/a", "/last\x1a"])
+def test_text(lines):
+    # A blank line sends its whole block the careful way, and is no row.
+    quick, careful = (read_text([(1, each)], FileNote("")) for each in (lines, [*lines, ""]))
+    assert selected(quick) == selected(careful)
+
+
+values = st.none() | st.booleans() | st.integers(-(2**63), 2**63) | st.floats() | dates | paths
+fields = st.dictionaries(st.sampled_from(["lastmod", "hash", "status", "images"]), values)
+
+
+@settings(max_examples=300)
+@given(st.lists(st.tuples(paths, fields), min_size=1, max_size=4), st.booleans())
+def test_json_lines(rows, escaped):
+    lines = [json.dumps({"loc": loc, **more}, ensure_ascii=escaped) for loc, more in rows]
+    quick, careful = (
+        read_json_lines([(1, each)], FileNote(""), WHOLE) for each in (lines, [*lines, ""])
+    )
+    assert selected(quick) == selected(careful)
+
+
+@settings(max_examples=300)
+@given(st.lists(st.tuples(paths, dates), min_size=1, max_size=4))
+def test_tables(rows):
+    csv.writer(text := io.StringIO(), lineterminator="\n").writerows(rows)
+    header, lines = ["loc,lastmod"], text.getvalue().split("\n")[:-1]
+    layout = find_layout([*header, "/a,"])
+    # A quoted cell that spans lines takes the slowest way.
+    quick, tidied, slow = (
+        selected(read_table([(1, header), (2, lines + end)], layout, FileNote(""), WHOLE))
+        for end in ([], [""], ['"', '"'])
+    )
+    assert quick == tidied
+    # That way a blank cell holds a line break, which makes one more row, an invalid one.
+    assert slow[0] == quick[0]
+
+
+@given(st.lists(st.booleans(), min_size=1, max_size=6))
+def test_the_ledger(is_blocked):
+    records = [Entry(f"/{at}", "", "<x/>", place=f"0:{at}").record for at in range(len(is_blocked))]
+    blocked = [at for at, each in enumerate(is_blocked) if each]
+    hashed = Entry("/z", hash="1").record
+    quick = ledger_lines(Entries.from_records(records), blocked)
+    assert [*quick, hashed] == ledger_lines(Entries.from_records([*records, hashed]), blocked)
