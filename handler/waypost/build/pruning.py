@@ -17,6 +17,7 @@ def prune(desk: Desk) -> int:
         retired = tuple(each for each in state.retired if each.until > now)
         return None if retired == state.retired else replace(state, retired=retired)
 
+    # Read after `now` was taken, or a long pause could age objects that this state lacks.
     desk.refresh()
     desk.update(drop_expired)
     # Without a state nothing is referenced, and someone may be about to restore it.

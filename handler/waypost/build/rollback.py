@@ -7,13 +7,12 @@ from waypost.build.desk import Desk
 from waypost.build.guards import check_index
 from waypost.build.publish.placing import own_parts
 from waypost.build.section.ledger import read_page
-from waypost.build.sync import sync_section
+from waypost.build.sync import select_again
 from waypost.build.workshop import Workshop
 from waypost.errors import Refused, quoted
 from waypost.policy import DEFAULTS_FILE
 from waypost.sitemaps.changes import Change, Comparison
 from waypost.sources import is_parts
-from waypost.state.backlog import jobs
 from waypost.state.model import Release, Section, State
 from waypost.state.releases import release
 from waypost.state.snapshots import Snapshot
@@ -44,9 +43,7 @@ def rollback(shop: Workshop, host: str, section: str | None, to: int | None) -> 
 
     desk.update(change)
     # An old section may list what today's rules block.
-    for job in jobs(desk.snapshot):
-        if not job.is_upload:
-            sync_section(desk, job.section)
+    select_again(desk)
     return desk.snapshot.state.live
 
 

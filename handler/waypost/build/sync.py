@@ -33,6 +33,13 @@ def sync_host(shop: Workshop, host: str, *, force: bool = False) -> Snapshot:
     return desk.snapshot
 
 
+def select_again(desk: Desk) -> None:
+    """Bring the live sections under the live rules, and leave new uploads to others."""
+    for job in jobs(desk.snapshot):
+        if not job.is_upload:
+            sync_section(desk, job.section)
+
+
 def sync_for_request(shop: Workshop, snapshot: Snapshot, *, manifests: bool) -> Snapshot:
     """Do what can be done while a crawler waits."""
     deadline = shop.clock() + INLINE_SECONDS

@@ -1,6 +1,7 @@
 """waypost publish and waypost check."""
 
 import sys
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -52,7 +53,7 @@ def publish(
         host, opened = _host_and_not_a_file(host), store_named(store)
         if isinstance(opened, DirectoryStore):
             opened.create()
-        result = _run(opened, host, files, section, force, strict)
+        result = _run(publishing.publish, opened, host, files, section, force, strict)
     if result.release is None:
         outcome = "Nothing was published. What was live stays live."
     elif result.superseded:
@@ -79,9 +80,8 @@ def check(
     """
     with failures_reported(as_json):
         host = _host_and_not_a_file(host)
-        result = _run(
-            DryStore(store_named(store) if store else None), host, files, section, force, strict
-        )
+        dry = DryStore(store_named(store) if store else None)
+        result = _run(publishing.check, dry, host, files, section, force, strict)
     is_refused = any(report.refusal for report in result.reports)
     _finish(host, result, f"publish would {'refuse' if is_refused else 'accept'} this.", as_json)
 
@@ -94,9 +94,14 @@ def _host_and_not_a_file(text: str) -> str:
 
 
 def _run(
-    store: Store, host: str, files: list[str], section: str | None, force: bool, strict: bool
+    action: Callable[..., Published],
+    store: Store,
+    host: str,
+    files: list[str],
+    section: str | None,
+    force: bool,
+    strict: bool,
 ) -> Published:
-    action = publishing.check if isinstance(store, DryStore) else publishing.publish
     with ExitStack() as stack:
         try:
             uploads = gather(host, files, section_named(section), sys.stdin.buffer, stack)

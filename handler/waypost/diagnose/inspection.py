@@ -13,6 +13,7 @@ from lxml import etree
 from waypost.dates import w3c
 from waypost.diagnose.fetching import MAX_FILE_BYTES
 from waypost.errors import quoted
+from waypost.gzip_format import GZIP_MAGIC
 from waypost.limits import MAX_LOC_CHARS, MAX_NEWS_URLS, MAX_SITEMAP_URLS
 from waypost.sitemaps.documents import NAMESPACE
 
@@ -37,7 +38,7 @@ class Sitemap(NamedTuple):
 def unzip(body: bytes, complain: Complain) -> tuple[bytes, int] | None:
     """The content and how many layers of gzip it was in. None if it cannot be had."""
     layers = 0
-    while body.startswith(b"\x1f\x8b") and layers < 3 and len(body) <= MAX_FILE_BYTES:
+    while body.startswith(GZIP_MAGIC) and layers < 3 and len(body) <= MAX_FILE_BYTES:
         try:
             body = GzipFile(fileobj=io.BytesIO(body)).read(MAX_FILE_BYTES + 1)
         except (OSError, EOFError, zlib.error) as error:

@@ -182,8 +182,7 @@ class _Crawl:
             if authority not in (self._authority, self._host):
                 self._complain(url, "other_host", loc.line, f"it lists {quoted(loc.url)}")
             elif rule := self._rules.blocking(path):
-                detail = f"{quoted(path)} is under {quoted(str(rule))}"
-                self._complain(url, "blocked_url", loc.line, detail)
+                self._complain(url, "blocked_url", loc.line, rule.over(path))
 
     def _get(self, url: str, headers: dict[str, str] | None = None) -> Reply | None:
         """None where there is nothing more to judge: a failure, or a redirect to another host."""

@@ -9,10 +9,10 @@ from typing import IO
 from isal import igzip, isal_zlib
 
 from waypost.errors import Refused
+from waypost.gzip_format import GZIP_MAGIC
 from waypost.limits import GZIP_RATIO_FROM_BYTES, MAX_GZIP_RATIO
 
 _CHUNK_BYTES = 1 << 18
-_GZIP = b"\x1f\x8b"
 _OTHER_CONTAINERS = {
     b"PK\x03\x04": "a zip file or an Excel workbook",
     b"\xd0\xcf\x11\xe0": "an Excel or Word file",
@@ -39,7 +39,7 @@ def unpacked(stream: IO[bytes], name: str) -> Iterator[bytes]:
         # Twice, because a .gz served with Content-Encoding is often saved that way.
         source = stream
         for _ in range(2):
-            is_gzip = source.read(2) == _GZIP
+            is_gzip = source.read(2) == GZIP_MAGIC
             source.seek(0)
             if is_gzip:
                 source = igzip.open(source)  # type: ignore[no-untyped-call]
@@ -60,7 +60,7 @@ def measure(stream: IO[bytes], name: str, *, max_bytes: int, max_lines: int) -> 
     """
     packed = stream.seek(0, os.SEEK_END)
     stream.seek(0)
-    if stream.read(2) != _GZIP and (packed > max_bytes or packed <= max_lines):
+    if stream.read(2) != GZIP_MAGIC and (packed > max_bytes or packed <= max_lines):
         return Size(packed, 0)
     size = lines = 0
     for chunk in unpacked(stream, name):

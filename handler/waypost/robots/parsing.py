@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from waypost.errors import quoted
+
 # Google reads no more of a line than this.
 MAX_LINE_BYTES = 2083 * 8 - 1
 _SPACE = b" \t\n\v\f\r"
@@ -27,6 +29,10 @@ class Rule:
 
     def __str__(self) -> str:
         return f"{'Allow' if self.allow else 'Disallow'}: {self.pattern}"
+
+    def over(self, path: str) -> str:
+        """For a message about a path that this rule blocks."""
+        return f"{quoted(path)} is under {quoted(str(self))}"
 
 
 @dataclass(slots=True)

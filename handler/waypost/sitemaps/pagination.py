@@ -14,6 +14,7 @@ from typing import Protocol
 from isal import isal_zlib
 
 from waypost.digests import digest
+from waypost.gzip_format import GZIP_WBITS
 from waypost.limits import PageLimits
 from waypost.sitemaps.documents import PAGE_HEAD, PAGE_TAIL
 from waypost.sitemaps.pages import Page
@@ -21,7 +22,6 @@ from waypost.sitemaps.pages import Page
 # The gap between these keeps a page from splitting and merging by turns.
 _FILL_AFTER_CUT = 0.8
 _FILL_TO_MERGE = 0.4
-_GZIP_WBITS = 31
 
 
 class Lines(Protocol):
@@ -162,5 +162,5 @@ class Paginator:
 
 
 def gzipped(chunks: Iterable[bytes]) -> bytes:
-    compressor = isal_zlib.compressobj(2, wbits=_GZIP_WBITS)
+    compressor = isal_zlib.compressobj(2, wbits=GZIP_WBITS)
     return b"".join([*map(compressor.compress, chunks), compressor.flush()])

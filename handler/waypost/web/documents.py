@@ -8,12 +8,12 @@ from typing import NamedTuple, Self
 from waypost.catalog import Catalog
 from waypost.digests import digest
 from waypost.errors import StoreError
+from waypost.gzip_format import GZIP_WBITS
 from waypost.sitemaps.pages import Page
 from waypost.web.messages import Answer, Headers, Request, accepts_gzip, is_unchanged
 
 XML = b"application/xml; charset=utf-8"
 GZIP = b"application/gzip"
-_GZIP_WBITS = 31
 # As long as the CDN may keep answering for an origin that is down.
 _STALE_IF_ERROR_SECONDS = 7 * 24 * 3600
 
@@ -67,7 +67,7 @@ class Document:
         cls, content_type: bytes, render: Callable[[], bytes], modified: int, cache_seconds: int
     ) -> Self:
         def gzipped() -> bytes:
-            return zlib.compress(render(), wbits=_GZIP_WBITS)
+            return zlib.compress(render(), wbits=GZIP_WBITS)
 
         return cls(content_type, digest([render()]), modified, cache_seconds, render, gzipped)
 
@@ -84,7 +84,7 @@ class Document:
 
         def plain() -> bytes:
             body = catalog.body(f"{page.digest}-gz", gzipped, wait=True)
-            return zlib.decompress(body, wbits=_GZIP_WBITS, bufsize=page.xml_bytes)
+            return zlib.decompress(body, wbits=GZIP_WBITS, bufsize=page.xml_bytes)
 
         return cls(content_type, page.digest, modified, cache_seconds, plain, gzipped)
 

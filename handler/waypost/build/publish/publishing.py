@@ -9,10 +9,10 @@ from waypost.build.publish.placing import upload_manifest, upload_settings
 from waypost.build.publish.planning import effects_of, make_plan
 from waypost.build.publish.uploads import Uploads
 from waypost.build.section.building import Outcome, build_section
-from waypost.build.sync import sync_section
+from waypost.build.sync import select_again
 from waypost.build.workshop import Workshop
 from waypost.reports import Report
-from waypost.state.backlog import current, is_held, jobs
+from waypost.state.backlog import current, is_held
 from waypost.state.model import State
 from waypost.state.snapshots import Snapshot
 
@@ -56,9 +56,8 @@ def publish(shop: Workshop, host: str, uploads: Uploads, *, force: bool, strict:
         reports.append(report or outcome.report)
         superseded += [] if report else [outcome.order.name]
     others.clear()
-    for job in jobs(desk.snapshot) if ours else ():
-        if not job.is_upload:
-            sync_section(desk, job.section)
+    if ours:
+        select_again(desk)
     reports += [each for each in others if not (force and each.refusal)]
     return Published(reports, desk.snapshot.state.live.number, tuple(superseded))
 

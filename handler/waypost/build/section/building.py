@@ -149,8 +149,7 @@ class _Build:
             self._ledger.add(ledger_lines(entries, blocked))
             for index, rule in blocked.items():
                 path = entries.paths[index]
-                detail = f"{quoted(path)} is under {quoted(str(rule))}"
-                self._tally.leave_out(path, "disallowed", entries.places[index], detail)
+                self._tally.leave_out(path, "disallowed", entries.places[index], rule.over(path))
             entries.drop(blocked)
             self._shelf.add(url_lines(entries, self._origin))
             if any(entries.news):

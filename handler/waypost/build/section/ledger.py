@@ -13,6 +13,7 @@ from isal import isal_zlib
 
 from waypost.build.section.spools import stored_lines
 from waypost.entries import Entries, Entry
+from waypost.gzip_format import GZIP_WBITS
 from waypost.sitemaps.documents import entry_of, page_lines
 from waypost.sitemaps.pages import Page
 from waypost.state.model import Section
@@ -50,7 +51,7 @@ def date_by_hash(
 def read_page(store: Store, page: Page) -> list[str]:
     """The lines of a stored page. Conflict if it is gone."""
     with store.open(page.key) as stream:
-        return page_lines(isal_zlib.decompress(stream.read(), wbits=31))
+        return page_lines(isal_zlib.decompress(stream.read(), wbits=GZIP_WBITS))
 
 
 def stored_entries(store: Store, section: Section) -> Iterator[Entries]:

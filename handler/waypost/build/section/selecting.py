@@ -76,8 +76,7 @@ class Selector:
                 out.add(index)
                 self._tally.leave_out(path, code, places[index], f"{quoted(path)}: {why}")
                 if why == "noindex" and (rule := self._rules.blocking(path)):
-                    detail = f"{quoted(path)} is under {quoted(str(rule))}"
-                    self._tally.warn("noindex_unseen", places[index], detail)
+                    self._tally.warn("noindex_unseen", places[index], rule.over(path))
         return paths, out
 
     def _verdicts(

@@ -7,13 +7,14 @@ from typing import IO
 
 from isal import igzip, isal_zlib
 
+from waypost.gzip_format import GZIP_WBITS
 from waypost.stores.base import Store
 
 
 class Spool:
     def __init__(self) -> None:
         self._file = tempfile.SpooledTemporaryFile(max_size=1 << 22)  # noqa: SIM115
-        self._compressor = isal_zlib.compressobj(1, wbits=31)
+        self._compressor = isal_zlib.compressobj(1, wbits=GZIP_WBITS)
         self._pending: list[str] = []
         self._is_empty = True
 
