@@ -10,9 +10,9 @@ import pytest
 
 from tests.support.judges import ROOT, program
 from tests.support.servers import free_port
-from waypost.diagnose.problems import PROBLEMS
+from waypost.diagnose.verify.checks import PROBLEMS
 from waypost.findings import ADVICE
-from waypost.settings.compiling import AI_CRAWLERS
+from waypost.settings.compiler import AI_CRAWLERS
 from waypost.settings.schema import GroupTable, SiteFile
 
 PAGES = {path: path.read_text() for path in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]}

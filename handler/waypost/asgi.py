@@ -2,7 +2,7 @@
 
 import os
 
+from waypost.app import create_app
 from waypost.config import Config
-from waypost.service import create_app
 
 app = create_app(Config.from_env(os.environ), background=True)

@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 
 from waypost.errors import quoted
 
-Order = Literal["day", "month"]
+DateOrder = Literal["day", "month"]
 
 NULLS = frozenset({"", "null", "\\n", "none", "nil", "nan", "nat", "n/a", "na", "#n/a", "-"})
 # No page is older than the web: earlier dates are placeholders, such as epoch zero.
@@ -83,7 +83,7 @@ def w3c(seconds: float) -> str:
     return _spell(datetime.fromtimestamp(int(seconds), UTC))
 
 
-def parse_date(value: object, zone: tzinfo, order: Order | None = None) -> str | None:
+def parse_date(value: object, zone: tzinfo, order: DateOrder | None = None) -> str | None:
     """None for the spellings of "no date". `zone` applies to times that carry none."""
     if value is None:
         return None
@@ -101,7 +101,7 @@ def parse_date(value: object, zone: tzinfo, order: Order | None = None) -> str |
         raise BadDate(f"{quoted(value)} is not a date") from None
 
 
-def past_date(value: object, zone: tzinfo, now: int, order: Order | None = None) -> str | None:
+def past_date(value: object, zone: tzinfo, now: int, order: DateOrder | None = None) -> str | None:
     """`parse_date` for something that has happened to a web page."""
     result = parse_date(value, zone, order)
     if result is None:
@@ -132,7 +132,7 @@ def plain_dates(values: list[Any], zone: tzinfo, now: int) -> list[str] | None:
     return values if max(values, default="") <= w3c(now) else None
 
 
-def order_shown_by(value: object) -> Order | None:
+def order_shown_by(value: object) -> DateOrder | None:
     """What a date such as 25/12/2025 proves about the others in its file."""
     match = _YEAR_LAST.match(value.strip()) if isinstance(value, str) else None
     if match is None:
@@ -147,7 +147,7 @@ def _spell(moment: datetime) -> str:
     return moment.astimezone(UTC).isoformat()[:19] + "Z"
 
 
-def _parse(text: str, zone: tzinfo, order: Order | None) -> date:
+def _parse(text: str, zone: tzinfo, order: DateOrder | None) -> date:
     if len(text) > 100:
         raise ValueError(text)
     if _ISO_TIME.fullmatch(text):
@@ -156,7 +156,7 @@ def _parse(text: str, zone: tzinfo, order: Order | None) -> date:
     return _any_spelling(text, zone, order)
 
 
-def _any_spelling(text: str, zone: tzinfo, order: Order | None) -> date:
+def _any_spelling(text: str, zone: tzinfo, order: DateOrder | None) -> date:
     if _COMPACT.fullmatch(text):
         day = date.fromisoformat(text[:8])
         digits = text[8:].strip("TZ")
@@ -188,7 +188,7 @@ def _from_number(number: float, zone: tzinfo) -> date:
     raise ValueError(number)
 
 
-def _day(text: str, order: Order | None) -> date:
+def _day(text: str, order: DateOrder | None) -> date:
     if match := _YEAR_FIRST.fullmatch(text):
         return date(*map(int, match.groups()))
     if match := _YEAR_LAST.fullmatch(text):

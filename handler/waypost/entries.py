@@ -31,7 +31,7 @@ _WIDTH = len(Entry._fields)
 
 
 @dataclass(slots=True)
-class Entries:
+class EntryBlock:
     """A block of entries, column by column."""
 
     paths: list[str]

@@ -5,10 +5,15 @@ import sys
 import time
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import asdict
 from typing import Any
 
-_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+from waypost.reports import Report
+
 _UNITS = {"BuildSeconds": "Seconds"}
+
+
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 class Log:
@@ -39,3 +44,21 @@ def describe(error: BaseException) -> str:
     import traceback
 
     return "".join(traceback.format_exception(error))
+
+
+def log_report(log: Log, report: Report, seconds: float) -> None:
+    record = {
+        "event": "build",
+        "host": report.host,
+        "section": report.section,
+        "outcome": "refused" if report.refusal else "accepted",
+        "refusal": report.refusal and asdict(report.refusal),
+        "rows": report.rows,
+        "listed": report.listed,
+        "left_out": {each.code: each.count for each in report.left_out},
+        "warnings": {each.code: each.count for each in report.warnings},
+        "pages_written": report.pages_written,
+        "seconds": round(seconds, 3),
+    }
+    timed = {"BuildSeconds": round(seconds, 3)} if report.section else {}
+    log.write(record, {"Refusals": int(report.refusal is not None), **timed})

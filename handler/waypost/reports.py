@@ -7,7 +7,6 @@ from typing import Any, Self
 
 from waypost.errors import Refusal
 from waypost.findings import Finding
-from waypost.stores.base import Store
 
 
 @dataclass(slots=True)
@@ -68,12 +67,3 @@ def with_file_names(report: Report, names: Mapping[str, str]) -> Report:
     if refusal:
         refusal = replace(refusal, file=names.get(refusal.file, refusal.file))
     return replace(report, refusal=refusal, warnings=tuple(map(renamed, report.warnings)))
-
-
-def read_report(store: Store, key: str) -> Report | None:
-    """A lost or damaged report costs only detail, so it stops nothing."""
-    blob = store.read(key) if key else None
-    try:
-        return Report.from_json(json.loads(blob.data)) if blob else None
-    except (ValueError, KeyError, TypeError):
-        return None

@@ -1,6 +1,7 @@
 """Events through Mangum. Every reply's serialised size is checked on the way."""
 
 import base64
+import importlib.util
 import json
 import random
 import subprocess
@@ -11,7 +12,7 @@ import pytest
 from tests.support.events import as_reply, function, http_event, sample
 from tests.support.judges import ROOT, assert_valid, locs
 from tests.support.world import HOST, ORIGIN, numbered
-from waypost.sitemaps.documents import PAGE_HEAD, PAGE_TAIL
+from waypost.sitemaps.format import PAGE_HEAD, PAGE_TAIL
 
 LINE_BYTES = len(f"<url><loc>{ORIGIN}</loc></url>\n")
 INVOKE = """
@@ -48,16 +49,10 @@ def test_serving_a_built_host_imports_nothing_that_builds(directory):
         modules = invoke("waypost.aws.http", http_event("/sitemap.xml"), directory.location)[-1][
             "modules"
         ]
-    heavy = {
-        "pydantic",
-        "pydantic_core",
-        "lxml",
-        "jinja2",
-        "typer",
-        "rich",
-        "isal",
-        "waypost.build",
-    }
+    heavy = {"pydantic", "pydantic_core", "lxml", "jinja2", "typer", "rich", "isal"}
+    heavy |= {f"waypost.{name}" for name in ("releases", "sections", "manifests", "diagnose")}
+    # A name that no longer exists would pass for nothing.
+    assert all(map(importlib.util.find_spec, heavy))
     assert heavy & set(modules) == set()
 
 

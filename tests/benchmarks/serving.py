@@ -22,9 +22,9 @@ from tests.support.judges import ROOT
 from tests.support.memory import Watched
 from tests.support.servers import Moto, Servers
 from tests.support.world import HOST, World
+from waypost.app import create_app
 from waypost.aws.adapter import Adapter
 from waypost.config import Config
-from waypost.service import create_app
 from waypost.stores.locations import open_store
 
 PAGE = "/sitemap-pages-1.xml.gz"

@@ -9,9 +9,9 @@ import pytest
 
 from tests.support.servers import free_port, stub_server, waypost
 from tests.support.world import HOST, World, counts
-from waypost.diagnose.problems import PROBLEMS
-from waypost.diagnose.verify import verify
-from waypost.sitemaps.documents import NAMESPACE
+from waypost.diagnose.verify.checks import PROBLEMS
+from waypost.diagnose.verify.crawler import verify
+from waypost.sitemaps.format import NAMESPACE
 
 SITE = "http://site.test"
 TEXT, XML, GZIP = (

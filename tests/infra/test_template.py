@@ -8,9 +8,9 @@ from tests.support.judges import ROOT, program
 from tests.support.memory import Watched
 from tests.support.templates import cache_key, grants, properties, template
 from tests.support.world import HOST, World
-from waypost.build.rollback import remove, rollback
 from waypost.config import Config
-from waypost.policy import Policy
+from waypost.releases.rollback import remove, rollback
+from waypost.settings.policy import Policy
 
 RESOURCES = template()["Resources"]
 BUCKET = "${BucketName}"
@@ -146,8 +146,8 @@ def test_the_pipeline_role_is_enough_for_one_host_and_reaches_no_other(world):
     pipeline = World(Watched(world.store))
     for path in ("/a", "/b"):
         pipeline.publish({"site.toml": "", "a.txt": [path], "b.txt": ["/c"]}, section="all")
-    rollback(pipeline.shop, HOST, None, None)
-    remove(pipeline.shop, HOST, None)
+    rollback(pipeline.context, HOST, None, None)
+    remove(pipeline.context, HOST, None)
     assert [call for call in pipeline.store.calls if not may(*call)] == []
     for key in (f"sites/{HOST}.au/a.txt", "built/other.example/state.json", "sites/"):
         assert not any(may(method, key) for method in (*actions, "items"))

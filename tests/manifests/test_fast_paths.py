@@ -9,17 +9,16 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from tests.support.world import HOST, START
-from waypost.build.section.ledger import ledger_lines
-from waypost.build.section.selecting import Selector
-from waypost.build.section.tally import Tally
-from waypost.entries import Entries, Entry
-from waypost.manifests.json_lines import read_json_lines
-from waypost.manifests.layout import find_layout
-from waypost.manifests.shares import WHOLE
-from waypost.manifests.tables import read_table
-from waypost.manifests.text import read_text
-from waypost.policy import Policy
+from waypost.entries import Entry, EntryBlock
+from waypost.manifests.formats.csv import find_layout, read_table
+from waypost.manifests.formats.json import read_json_lines
+from waypost.manifests.formats.text import read_text
+from waypost.manifests.streams import WHOLE
 from waypost.reports import FileNote
+from waypost.sections.builder import ledger_lines
+from waypost.sections.row_report import RowReport
+from waypost.sections.selection import Selector
+from waypost.settings.policy import Policy
 
 pieces = st.sampled_from([*"a é#\"',\t\x1a\ufeff\u00a0\\", "url", "%"])
 paths = st.lists(pieces, max_size=4).map(lambda parts: "/" + "".join(parts))
@@ -27,11 +26,11 @@ dates = st.sampled_from(["", "2025-01-01", "2025-01-01 10:00:00", "soon"])
 
 
 def selected(batches):
-    tally = Tally("pages")
-    selector = Selector(HOST, Policy(), START, tally)
-    with closing(tally.spool), closing(selector.dater.waiting):
+    row_report = RowReport("pages")
+    selector = Selector(HOST, Policy(), START, row_report)
+    with closing(row_report.left_out_lines), closing(selector.lastmods.waiting):
         records = [record for batch in batches for record in selector.select(0, batch)]
-    return records, tally.rows, tally.left_out.counts, tally.warnings.counts
+    return records, row_report.rows, row_report.left_out.counts, row_report.warnings.counts
 
 
 @settings(max_examples=400)
@@ -78,5 +77,5 @@ def test_the_ledger(is_blocked):
     records = [Entry(f"/{at}", "", "<x/>", place=f"0:{at}").record for at in range(len(is_blocked))]
     blocked = [at for at, each in enumerate(is_blocked) if each]
     hashed = Entry("/z", hash="1").record
-    quick = ledger_lines(Entries.from_records(records), blocked)
-    assert [*quick, hashed] == ledger_lines(Entries.from_records([*records, hashed]), blocked)
+    quick = ledger_lines(EntryBlock.from_records(records), blocked)
+    assert [*quick, hashed] == ledger_lines(EntryBlock.from_records([*records, hashed]), blocked)

@@ -13,8 +13,8 @@ from isal import igzip
 from tests.support.world import World, as_bytes, counts, numbered
 from waypost.errors import Refused
 from waypost.limits import MAX_ROW_CHARS, Ceiling
-from waypost.manifests.reading import read_manifest
-from waypost.manifests.shares import WHOLE
+from waypost.manifests.detect import read_manifest
+from waypost.manifests.streams import WHOLE
 from waypost.reports import FileNote
 
 URL = "<url><loc>/a</loc></url>"
@@ -106,7 +106,7 @@ def test_two_nameless_date_columns_are_not_guessed_between(world):
 @pytest.mark.parametrize("name", ["pages.txt", "pages.csv", "pages.txt.gz"])
 @pytest.mark.parametrize("ceiling", [Ceiling(99, 10**9), Ceiling(10**9, 999)])
 def test_past_the_ceiling_the_refusal_says_what_to_do(name, ceiling, world):
-    world.shop = replace(world.shop, ceiling=ceiling)
+    world.context = replace(world.context, ceiling=ceiling)
     content = as_bytes(numbered(100))
     refusal = world.build(name, gzip.compress(content) if "gz" in name else content).refusal
     assert "Split it into sections" in refusal.remedy

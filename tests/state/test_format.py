@@ -6,12 +6,12 @@ import pytest
 
 from tests.support.judges import ROOT
 from tests.support.world import HOST, World
-from waypost.build.desk import Desk
-from waypost.build.pruning import prune
-from waypost.build.rollback import rollback
 from waypost.diagnose.explain import explain
 from waypost.errors import StoreError
 from waypost.limits import GRACE_SECONDS
+from waypost.releases.prune import prune
+from waypost.releases.rollback import rollback
+from waypost.releases.updater import StateUpdater
 from waypost.state.codec import decode, encode
 
 FIXTURE = ROOT / "tests/fixtures/format-1"
@@ -51,7 +51,7 @@ def test_its_history_refusals_reports_and_attempts_are_whole(world):
     assert [each.section for each in status.reports] == [None, "held", "plain", "rich", "plain"]
     assert explain(world.store, f"{HOST}/gone").left_out[0].line == 4
     assert world.sync("building.example")[0].listed == 1
-    rollback(world.shop, HOST, None, 1)
+    rollback(world.context, HOST, None, 1)
     assert len(world.paths()) == 10
 
 
@@ -84,7 +84,7 @@ def test_an_unknown_or_damaged_state_is_never_overwritten_or_pruned(data, words,
     before = dict(world.store.objects)
     for action in (
         world.sync,
-        lambda: prune(Desk(world.shop, HOST)),
+        lambda: prune(StateUpdater(world.context, HOST)),
         lambda: world.publish({"a.txt": "/a"}),
     ):
         with pytest.raises(StoreError, match=words):

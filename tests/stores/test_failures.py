@@ -50,7 +50,7 @@ def test_s3_errors_are_told_apart(status, code, is_conflict, monkeypatch):
     with stub_server(lambda _: (status, {}, body)) as port:
         monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{port}")
         with pytest.raises(StoreError) as caught:
-            open_store("s3://bucket", patient=False).swap("a", b"", '"v"')
+            open_store("s3://bucket", fail_fast=True).swap("a", b"", '"v"')
     assert isinstance(caught.value, Conflict) == is_conflict
 
 
@@ -64,7 +64,7 @@ def test_a_silent_or_cut_off_s3_is_a_store_error(monkeypatch):
 
     with stub_server(respond) as port:
         monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{port}")
-        store = open_store("s3://bucket", patient=False)
+        store = open_store("s3://bucket", fail_fast=True)
         with pytest.raises(StoreError, match="timeout"):
             store.read("silent")
         done.set()

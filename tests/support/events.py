@@ -7,9 +7,9 @@ from urllib.parse import quote_plus
 
 from tests.support.judges import ROOT
 from tests.support.world import HOST, Reply
+from waypost.app import create_app
 from waypost.aws.adapter import Adapter
 from waypost.config import Config
-from waypost.service import create_app
 
 MAX_REPLY_BYTES = 6_291_556
 

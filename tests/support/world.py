@@ -11,17 +11,17 @@ from typing import NamedTuple
 
 from tests.support.judges import locs
 from tests.support.memory import MemoryStore
-from waypost.build.publish.publishing import Published, publish
-from waypost.build.publish.uploads import gather
-from waypost.build.sync import sync_for_request, sync_host
-from waypost.build.workshop import Workshop
-from waypost.catalog import Catalog
 from waypost.diagnose.status import host_status
 from waypost.errors import Refused
 from waypost.limits import PageLimits
+from waypost.manifests.local import collect_inputs
+from waypost.releases.publish import Published, publish
+from waypost.releases.sync import sync_for_request, sync_host
 from waypost.reports import Report
-from waypost.state.snapshots import look, read_state
-from waypost.web.messages import Request
+from waypost.sections.context import BuildContext
+from waypost.state.snapshots import read_snapshot, read_state
+from waypost.web.host_cache import HostCache
+from waypost.web.http import Request
 from waypost.web.routes import Routes
 
 HOST = "example.com"
@@ -61,7 +61,7 @@ class World:
         self.now = START
         self.store = store or MemoryStore(lambda: self.now)
         self.reports = []
-        self.shop = Workshop(
+        self.context = BuildContext(
             self.store,
             role="builder",
             limits=PageLimits(**limits),
@@ -82,7 +82,7 @@ class World:
     def sync(self, host=HOST, **options):
         """The reports of whatever was built."""
         self.reports.clear()
-        sync_host(self.shop, host, **options)
+        sync_host(self.context, host, **options)
         return list(self.reports)
 
     def build(self, name, content, host=HOST):
@@ -91,41 +91,43 @@ class World:
         is_settings = name in ("site.toml", "robots.txt")
         return next(each for each in self.sync(host) if (each.section is None) == is_settings)
 
-    def publish(self, files, host=HOST, section=None, force=False, strict=False, shop=None):
+    def publish(self, files, host=HOST, section=None, force=False, strict=False, context=None):
         with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
             for name, content in files.items():
                 Path(folder, name).write_bytes(as_bytes(content))
             paths = [f"{folder}/{name}" for name in files]
             try:
-                uploads = gather(host, paths, section, io.BytesIO(), stack)
+                uploads = collect_inputs(host, paths, section, io.BytesIO(), stack)
             except Refused as error:
                 return Published([Report(host, None, refusal=error.refusal)])
-            shop = replace(shop or self.shop, role="command")
-            return publish(shop, host, uploads, force=force, strict=strict)
+            context = replace(context or self.context, role="command")
+            return publish(context, host, uploads, force=force, strict=strict)
 
     def state(self, host=HOST):
         return read_state(self.store, host)[0]
 
     def status(self, host=HOST):
-        return host_status(self.store, look(self.store, host), self.now, reports=True)
+        return host_status(self.store, read_snapshot(self.store, host), self.now, reports=True)
 
     def instance(self, refresh=0, builds=False, store=None, unknown="404"):
         """A process with a memory of its own, as a function like `get`."""
         store = store or self.store
 
         def sync(host, manifests):
-            snapshot = look(store, host)
+            snapshot = read_snapshot(store, host)
             if builds and snapshot.is_known:
                 return sync_for_request(
-                    replace(self.shop, store=store), snapshot, manifests=manifests
+                    replace(self.context, store=store), snapshot, manifests=manifests
                 )
             return snapshot
 
-        routes = Routes(Catalog(store, sync, refresh, self.shop.clock), unknown, self.shop.clock)
+        routes = Routes(
+            HostCache(store, sync, refresh, self.context.clock), unknown, self.context.clock
+        )
 
         def get(path, host=HOST, **headers):
             sent = {k.replace("_", "-").encode(): v.encode() for k, v in headers.items()}
-            answer = routes.answer(Request(host, path, sent), True)
+            answer = routes.respond(Request(host, path, sent), True)
             return Reply(
                 answer.status, {k.decode(): v.decode() for k, v in answer.headers}, answer.body
             )

@@ -14,21 +14,20 @@ import botocore.session
 from botocore.config import Config as ClientConfig
 from botocore.exceptions import BotoCoreError, ClientError
 
-from waypost.build.commits import commit_settings
-from waypost.build.desk import Desk
-from waypost.build.journal import log_report
-from waypost.build.pruning import prune
-from waypost.build.sync import sync_section
-from waypost.build.workshop import Workshop
 from waypost.config import Config
 from waypost.errors import Misuse, Refusal, StoreError
 from waypost.hosts import is_site
+from waypost.keys import DEFAULTS_KEY, SITES, section_of, why_stray
 from waypost.limits import LAMBDA_CEILING
-from waypost.logs import Log
-from waypost.policy import ROBOTS_FILE
+from waypost.logs import Log, log_report
+from waypost.releases.commit import commit_settings
+from waypost.releases.prune import prune
+from waypost.releases.sync import sync_section
+from waypost.releases.updater import StateUpdater
 from waypost.reports import Report
-from waypost.sources import DEFAULTS_KEY, SITES, section_of, why_stray
-from waypost.state.backlog import jobs
+from waypost.sections.context import BuildContext
+from waypost.settings.policy import ROBOTS_FILE
+from waypost.state.jobs import jobs
 from waypost.state.snapshots import all_hosts
 from waypost.stores.locations import open_store
 
@@ -41,7 +40,7 @@ class Dispatcher:
         self._log = Log(config.metrics_namespace)
         store = open_store(config.store)
         on_report = partial(log_report, self._log)
-        self._shop = Workshop(store, "builder", LAMBDA_CEILING, on_report=on_report)
+        self._context = BuildContext(store, "builder", LAMBDA_CEILING, on_report=on_report)
         self._is_s3 = store.location.startswith("s3://")
         self._prefix = "".join(store.location.split("/", 3)[3:]) if self._is_s3 else ""
 
@@ -94,15 +93,15 @@ class Dispatcher:
     def _run(self, host: str | None, section: str | None) -> list[Event]:
         """Do one step, and return the steps that follow from it."""
         if host is None:
-            hosts, size = all_hosts(self._shop.store), _HOSTS_PER_INVOCATION
+            hosts, size = all_hosts(self._context.store), _HOSTS_PER_INVOCATION
             return [{"hosts": hosts[at : at + size]} for at in range(0, len(hosts), size)]
-        desk = Desk(self._shop, host)
-        commit_settings(desk)
+        updater = StateUpdater(self._context, host)
+        commit_settings(updater)
         if section:
-            sync_section(desk, section)
+            sync_section(updater, section)
             return []
-        prune(desk)
-        return [{"hosts": [host], "section": job.section} for job in jobs(desk.snapshot)]
+        prune(updater)
+        return [{"hosts": [host], "section": job.section} for job in jobs(updater.snapshot)]
 
     def _hand_on(self, task: Event, context: Any) -> bool:
         # Another invocation would not see a directory, such as the demo's under sam local.

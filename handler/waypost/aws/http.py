@@ -9,9 +9,9 @@ if TYPE_CHECKING:
 
 
 def _start() -> "Adapter":
+    from waypost.app import create_app
     from waypost.aws.adapter import Adapter
     from waypost.config import Config
-    from waypost.service import create_app
 
     return Adapter(create_app(Config.from_env(os.environ), background=False))
 

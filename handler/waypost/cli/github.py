@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import typer
 
-from waypost.cli.showing import headline
-from waypost.cli.terminal import printable, say
+from waypost.cli.output import headline, printable, say
 from waypost.errors import locate
 from waypost.reports import Report
 

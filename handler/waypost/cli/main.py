@@ -6,10 +6,8 @@ from typing import Annotated
 
 import typer
 
-from waypost.cli.asking import explain, verify
-from waypost.cli.operating import build, remove, rollback, status
-from waypost.cli.serving import serve
-from waypost.cli.uploading import check, publish
+from waypost.cli.commands import build, check, explain, publish, remove, rollback, status, verify
+from waypost.cli.serve import serve
 
 app = typer.Typer(
     no_args_is_help=True,

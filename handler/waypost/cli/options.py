@@ -4,12 +4,12 @@ from typing import Annotated
 
 import typer
 
-from waypost.build.sync import sync_host
-from waypost.build.workshop import Workshop
 from waypost.errors import Misuse, quoted
 from waypost.hosts import normalise_site
+from waypost.keys import section_name
 from waypost.limits import MAX_SECTION_NAME_CHARS
-from waypost.sources import section_name
+from waypost.releases.sync import sync_host
+from waypost.sections.context import BuildContext
 from waypost.state.snapshots import all_hosts
 from waypost.stores.base import Store
 from waypost.stores.locations import DEMO, open_store
@@ -52,5 +52,5 @@ def store_named(location: str | None, *, built: bool = True) -> Store:
     store = open_store(location)
     # Each command gets a new copy of the demo, which no request has built yet.
     for host in all_hosts(store) if location == DEMO and built else ():
-        sync_host(Workshop(store), host)
+        sync_host(BuildContext(store), host)
     return store

@@ -7,26 +7,24 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from waypost.build.section.ledger import read_page
-from waypost.build.section.tally import locate_place, read_left_out
-from waypost.catalog import Site
 from waypost.errors import Misuse, Refused, quoted
 from waypost.findings import ADVICE
 from waypost.hosts import normalise_host, without_localhost
-from waypost.policy import INDEX_PATH, Policy
-from waypost.reports import read_report
-from waypost.robots.matching import GOOGLEBOT, Matcher
-from waypost.robots.parsing import Rule, parse_robots, product_token
-from waypost.robots.rendering import BLOCK_ALL
-from waypost.settings.compiling import find_rule
-from waypost.sitemaps.documents import entry_of, escape_url
+from waypost.robots.format import BLOCK_ALL
+from waypost.robots.matcher import GOOGLEBOT, Matcher
+from waypost.robots.parser import Rule, parse_robots, product_token
+from waypost.settings.compiler import find_rule
+from waypost.settings.policy import INDEX_PATH, Policy
+from waypost.sitemaps.format import entry_of, escape_url
 from waypost.sitemaps.pages import page_name
-from waypost.state.backlog import current, jobs, settings_are_due
+from waypost.state.jobs import current, jobs, settings_are_due
 from waypost.state.model import SETTINGS, Settings
-from waypost.state.snapshots import Snapshot, look_as_served
+from waypost.state.objects import locate_place, read_left_out, read_page, read_report
+from waypost.state.snapshots import Snapshot, resolve_host
 from waypost.stores.base import Store
 from waypost.urls import BadUrl, normalise_url
-from waypost.web.contents import lone_page
+from waypost.web.documents import lone_page
+from waypost.web.host_cache import CachedHost
 
 _MAX_REASONS = 10
 
@@ -138,7 +136,7 @@ def _token(agent: str) -> str:
 
 
 def _live(store: Store, host: str) -> tuple[Snapshot, Settings]:
-    snapshot = look_as_served(store, host)
+    snapshot = resolve_host(store, host)
     if snapshot.state.live.settings:
         return snapshot, snapshot.state.live.settings
     if snapshot.is_known:
@@ -184,7 +182,7 @@ def _notes(snapshot: Snapshot, policy: Policy, host: str, scheme: str) -> Iterat
 
 def _listings(store: Store, snapshot: Snapshot, policy: Policy, path: str) -> Iterator[Listing]:
     origin = policy.origin(snapshot.host)
-    is_lone = lone_page(Site.of(snapshot.host, snapshot.state)) is not None
+    is_lone = lone_page(CachedHost.of(snapshot.host, snapshot.state)) is not None
     start = f"<url><loc>{escape_url(origin + path)}</loc>"
     for name, section in sorted(snapshot.state.live.sections.items()):
         for page in section.pages:

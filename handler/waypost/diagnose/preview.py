@@ -10,9 +10,6 @@ from urllib.parse import parse_qsl, unquote, urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from waypost.build.section.ledger import read_page
-from waypost.build.section.tally import locate_place, read_left_out
-from waypost.catalog import Site, Sync
 from waypost.dates import w3c
 from waypost.diagnose.explain import explain
 from waypost.diagnose.status import host_status, strays_outside_hosts
@@ -21,13 +18,14 @@ from waypost.errors import Misuse, Refused, StoreError, locate
 from waypost.findings import ADVICE
 from waypost.hosts import WILDCARD, is_site
 from waypost.limits import PageLimits
-from waypost.reports import read_report
-from waypost.robots.matching import GOOGLEBOT
-from waypost.sitemaps.documents import entry_of
+from waypost.robots.matcher import GOOGLEBOT
+from waypost.sitemaps.format import entry_of
+from waypost.state.objects import locate_place, read_left_out, read_page, read_report
 from waypost.state.snapshots import Snapshot, all_hosts
 from waypost.stores.base import Store
-from waypost.web.contents import robots_txt
-from waypost.web.messages import Answer, Request
+from waypost.web.documents import robots_txt
+from waypost.web.host_cache import CachedHost, Sync
+from waypost.web.http import Request, Response
 
 _ROWS = 100
 _HEADERS = [
@@ -49,7 +47,7 @@ _templates.globals.update(link=lambda **query: f"/?{urlencode(query)}", locate=l
 _View = tuple[str, dict[str, Any]]  # a template, and what it shows
 
 
-def show(store: Store, label: str, sync: Sync, request: Request, query_string: bytes) -> Answer:
+def show(store: Store, label: str, sync: Sync, request: Request, query_string: bytes) -> Response:
     query = dict(parse_qsl(query_string.decode(errors="replace"), keep_blank_values=True))
     is_site_address = ".localhost" in request.local_origin
     host = query.get("host", request.host if is_site_address else "")
@@ -66,7 +64,7 @@ def show(store: Store, label: str, sync: Sync, request: Request, query_string: b
         values, store=label, host=host, skip=skip, step=_ROWS, port=port
     )
     content = body.encode(errors="backslashreplace")
-    return Answer(status, [*_HEADERS, (b"content-length", b"%d" % len(content))], content)
+    return Response(status, [*_HEADERS, (b"content-length", b"%d" % len(content))], content)
 
 
 def _view(store: Store, sync: Sync, host: str, query: dict[str, str], skip: int) -> _View:
@@ -97,7 +95,7 @@ def _host(store: Store, sync: Sync, snapshot: Snapshot, query: dict[str, str]) -
     policy, source = snapshot.state.policy, snapshot
     if policy and policy.alias_of and policy.crawl:
         source = sync(policy.alias_of, False)
-    site = Site.of(source.host, source.state)
+    site = CachedHost.of(source.host, source.state)
     address = snapshot.host.replace(WILDCARD, "any.")
     url, agent = query.get("url", "").strip(), query.get("agent", "").strip() or GOOGLEBOT
     explanation = mistake = None

@@ -3,17 +3,23 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from waypost.build.inputs import only_one
 from waypost.dates import w3c
 from waypost.errors import Refusal, Refused
 from waypost.hosts import is_site
-from waypost.policy import SITE_FILE
-from waypost.reports import Report, read_report
-from waypost.sitemaps.changes import Change
-from waypost.sources import SITES, why_stray
-from waypost.state.backlog import current, deleted_sections, is_held, jobs, settings_are_due
+from waypost.keys import SITES, why_stray
+from waypost.reports import Report
+from waypost.settings.policy import SITE_FILE
+from waypost.sitemaps.diff import Change
+from waypost.state.jobs import (
+    current,
+    deleted_sections,
+    differs_from_source,
+    jobs,
+    settings_are_due,
+)
 from waypost.state.model import SETTINGS, Release
-from waypost.state.snapshots import Snapshot, read_state
+from waypost.state.objects import read_report
+from waypost.state.snapshots import Snapshot, only_one, read_state
 from waypost.stores.base import Store
 
 # The longest that the builder function can run.
@@ -111,7 +117,7 @@ def _release(release: Release, before: Release | None) -> ReleaseStatus:
 
 def _is_rolled_back(snapshot: Snapshot, name: str) -> bool:
     seen = snapshot.state.seen.get(name)
-    return is_held(snapshot.state, name) and not (seen and seen.refusal)
+    return differs_from_source(snapshot.state, name) and not (seen and seen.refusal)
 
 
 def _waiting(snapshot: Snapshot) -> dict[str, int]:
@@ -131,8 +137,8 @@ def _waiting(snapshot: Snapshot) -> dict[str, int]:
 
 def _refusals(store: Store, snapshot: Snapshot) -> list[Refusal]:
     sources, policy = snapshot.sources, snapshot.state.policy
-    outcomes = (current(snapshot, name) for name in (SETTINGS, *sorted(sources.sections)))
-    refusals = [seen.refusal for seen in outcomes if seen and seen.refusal]
+    results = (current(snapshot, name) for name in (SETTINGS, *sorted(sources.sections)))
+    refusals = [seen.refusal for seen in results if seen and seen.refusal]
     for items in (*sources.settings.values(), *sources.sections.values()):
         try:
             only_one(items)
@@ -150,6 +156,6 @@ def _reports(store: Store, snapshot: Snapshot) -> list[Report]:
     live = snapshot.state.live
     keys = [live.settings.report] if live.settings else []
     keys += [section.report for _, section in sorted(live.sections.items())]
-    outcomes = (current(snapshot, name) for name in sorted(snapshot.sources.sections))
-    keys += [seen.report for seen in outcomes if seen and seen.refusal]
+    results = (current(snapshot, name) for name in sorted(snapshot.sources.sections))
+    keys += [seen.report for seen in results if seen and seen.refusal]
     return [report for key in keys if (report := read_report(store, key))]

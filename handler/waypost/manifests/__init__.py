@@ -1,1 +1,1 @@
-"""One reader for each manifest format. All give batches of rows, column by column."""
+"""From a manifest's files to batches of rows, column by column."""

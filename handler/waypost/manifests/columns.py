@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from waypost.reports import FileNote
-from waypost.sitemaps.fields import as_list, is_null
+from waypost.sitemaps.extensions import as_list, is_null
 
 # Without case, spaces or punctuation, and the best name first.
 _NAMES = {

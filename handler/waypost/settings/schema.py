@@ -12,7 +12,7 @@ from waypost.dates import find_zone
 from waypost.errors import Refused, quoted
 from waypost.hosts import is_host, normalise_site
 from waypost.limits import MAX_LOC_CHARS
-from waypost.policy import Policy
+from waypost.settings.policy import Policy
 from waypost.urls import normalise_url
 
 _DEFAULT = Policy()

@@ -15,8 +15,8 @@ from pydantic import (
 
 from waypost.dates import parse_date, past_date
 from waypost.errors import quoted
-from waypost.sitemaps.documents import escape
-from waypost.sitemaps.fields import RowContext, as_flag, as_list, as_text, is_null
+from waypost.sitemaps.extensions import RowContext, as_flag, as_list, as_text, is_null
+from waypost.sitemaps.format import escape
 from waypost.sitemaps.languages import news_language
 from waypost.urls import linked_url
 

@@ -18,7 +18,7 @@ class Page:
 
 
 @dataclass(frozen=True, slots=True)
-class Counter:
+class HighWaterMark:
     """The highest number and date that a section has ever used."""
 
     number: int = 0
@@ -36,8 +36,8 @@ def changed_at(now: int, previous: int) -> int:
 
 
 def settle_pages(
-    pages: Sequence[Page], served: Mapping[int, Page], counter: Counter, now: int
-) -> tuple[tuple[Page, ...], Counter]:
+    pages: Sequence[Page], served: Mapping[int, Page], counter: HighWaterMark, now: int
+) -> tuple[tuple[Page, ...], HighWaterMark]:
     """Number new pages and date changed ones. `served` is what each number answers now."""
     date = changed_at(now, counter.changed_at)
     settled = []
@@ -47,7 +47,7 @@ def settle_pages(
         unchanged = before is not None and before.digest == page.digest
         when = before.changed_at if before and unchanged else date
         settled.append(replace(page, number=number, changed_at=when))
-        counter = Counter(max(counter.number, number), max(counter.changed_at, when))
+        counter = HighWaterMark(max(counter.number, number), max(counter.changed_at, when))
     return tuple(settled), counter
 
 

@@ -16,7 +16,7 @@ from isal import isal_zlib
 from waypost.digests import digest
 from waypost.gzip_format import GZIP_WBITS
 from waypost.limits import PageLimits
-from waypost.sitemaps.documents import PAGE_HEAD, PAGE_TAIL
+from waypost.sitemaps.format import PAGE_HEAD, PAGE_TAIL
 from waypost.sitemaps.pages import Page
 
 # The gap between these keeps a page from splitting and merging by turns.
@@ -24,7 +24,7 @@ _FILL_AFTER_CUT = 0.8
 _FILL_TO_MERGE = 0.4
 
 
-class Lines(Protocol):
+class UrlLines(Protocol):
     """A section's URL lines, sorted by path."""
 
     def __len__(self) -> int: ...
@@ -55,7 +55,7 @@ Mapper = Callable[[Callable[[Span], Draft], Iterable[Span]], Iterable[Draft]]
 
 
 class Paginator:
-    def __init__(self, lines: Lines, old: Sequence[Page], limits: PageLimits) -> None:
+    def __init__(self, lines: UrlLines, old: Sequence[Page], limits: PageLimits) -> None:
         """An old page with an empty key keeps its range but is compressed anew."""
         self._lines = lines
         self._old = old

@@ -7,10 +7,19 @@ from itertools import pairwise
 from typing import Any
 
 from waypost.errors import Refusal, StoreError, quoted
-from waypost.policy import Policy
-from waypost.sitemaps.changes import Change
-from waypost.sitemaps.pages import Counter, Page
-from waypost.state.model import Attempt, Release, Retired, Section, Seen, Settings, Stamp, State
+from waypost.settings.policy import Policy
+from waypost.sitemaps.diff import Change
+from waypost.sitemaps.pages import HighWaterMark, Page
+from waypost.state.model import (
+    Attempt,
+    LastChange,
+    Release,
+    Retired,
+    Section,
+    Settings,
+    SourceResult,
+    State,
+)
 
 FORMAT = 1
 # In `history`, stands for a part that equals the same part of the next newer release.
@@ -69,12 +78,12 @@ def _state(record: dict[str, Any]) -> State:
         seen={name: _seen(each) for name, each in record["seen"].items()},
         accepted=dict(record["accepted"]),
         attempts={name: Attempt(**each) for name, each in record["attempts"].items()},
-        counters={name: Counter(**each) for name, each in record["counters"].items()},
+        counters={name: HighWaterMark(**each) for name, each in record["counters"].items()},
         retired=tuple(
             Retired(each["section"], Page(**each["page"]), each["until"])
             for each in record["retired"]
         ),
-        stamps={name: Stamp(**each) for name, each in record["stamps"].items()},
+        stamps={name: LastChange(**each) for name, each in record["stamps"].items()},
         announced=record["announced"],
     )
 
@@ -103,6 +112,6 @@ def _section(record: dict[str, Any]) -> Section:
     return Section(**record)
 
 
-def _seen(record: dict[str, Any]) -> Seen:
+def _seen(record: dict[str, Any]) -> SourceResult:
     record["refusal"] = record["refusal"] and Refusal(**record["refusal"])
-    return Seen(**record)
+    return SourceResult(**record)

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from waypost.errors import Refusal
-from waypost.policy import DEFAULTS_FILE, Policy
-from waypost.sitemaps.changes import Change
-from waypost.sitemaps.pages import Counter, Page, page_name
+from waypost.settings.policy import DEFAULTS_FILE, Policy
+from waypost.sitemaps.diff import Change
+from waypost.sitemaps.pages import HighWaterMark, Page, page_name
 
 # The settings' name among the sections in `seen`. No section's name holds a dot.
 SETTINGS = ".settings"
@@ -65,7 +65,7 @@ class Release:
 
 
 @dataclass(frozen=True, slots=True)
-class Seen:
+class SourceResult:
     """The last version of a source that was tried, and how that ended."""
 
     version: str
@@ -93,7 +93,7 @@ class Retired:
 
 
 @dataclass(frozen=True, slots=True)
-class Stamp:
+class LastChange:
     """When a file that is made on request last changed."""
 
     digest: str = ""
@@ -106,14 +106,14 @@ class State:
     revision: int = 0
     live: Release = field(default_factory=Release)
     history: tuple[Release, ...] = ()  # newest first
-    seen: Mapping[str, Seen] = field(default_factory=dict)
+    seen: Mapping[str, SourceResult] = field(default_factory=dict)
     # Digests of the settings files as last accepted. They tell a file that has changed from
     # one that a rollback is holding back.
     accepted: Mapping[str, str] = field(default_factory=dict)
     attempts: Mapping[str, Attempt] = field(default_factory=dict)
-    counters: Mapping[str, Counter] = field(default_factory=dict)
+    counters: Mapping[str, HighWaterMark] = field(default_factory=dict)
     retired: tuple[Retired, ...] = ()
-    stamps: Mapping[str, Stamp] = field(default_factory=dict)
+    stamps: Mapping[str, LastChange] = field(default_factory=dict)
     announced: bool = False  # whether robots.txt names the sitemap
 
     @property

@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 
 from waypost.digests import digest_text
 from waypost.limits import GRACE_SECONDS, KEPT_RELEASES
-from waypost.sitemaps.changes import Change
-from waypost.sitemaps.pages import Counter, changed_at, settle_pages
-from waypost.sources import Sources
-from waypost.state.backlog import should_announce
-from waypost.state.model import Release, Retired, Section, Settings, Stamp, State
+from waypost.sitemaps.diff import Change
+from waypost.sitemaps.pages import HighWaterMark, changed_at, settle_pages
+from waypost.state.jobs import should_announce
+from waypost.state.model import LastChange, Release, Retired, Section, Settings, State
+from waypost.state.snapshots import Sources
 
 
 @dataclass(frozen=True, slots=True)
-class Occasion:
+class ReleaseInfo:
     now: int
     cause: str
     batch: str
@@ -21,7 +21,7 @@ class Occasion:
 
 def release(
     state: State,
-    occasion: Occasion,
+    info: ReleaseInfo,
     settings: Settings | None,
     sections: Mapping[str, Section],
     changes: Mapping[str, Change],
@@ -30,8 +30,8 @@ def release(
 ) -> State:
     """Make this the live content. Amending keeps it from being a step for rollback to take."""
     live = state.live
-    state, sections = _settle(state, sections, occasion.now)
-    if live.number and (amend or live.batch == occasion.batch):
+    state, sections = _settle(state, sections, info.now)
+    if live.number and (amend or live.batch == info.batch):
         totals = {**live.changes}
         for name, change in changes.items():
             totals[name] = totals.get(name, Change()) + change
@@ -40,9 +40,9 @@ def release(
         return replace(state, live=amended)
     made = Release(
         number=live.number + 1,
-        at=max(occasion.now, live.at),
-        cause=occasion.cause,
-        batch=occasion.batch,
+        at=max(info.now, live.at),
+        cause=info.cause,
+        batch=info.batch,
         settings=settings,
         sections=sections,
         changes={name: change for name, change in changes.items() if change != Change()},
@@ -66,7 +66,7 @@ def _settle(
             retired[name, page.number] = Retired(name, page, now + GRACE_SECONDS)
         if after:
             served = {number: each.page for (of, number), each in retired.items() if of == name}
-            counter = counters.get(name, Counter())
+            counter = counters.get(name, HighWaterMark())
             pages, counters[name] = settle_pages(after.pages, served, counter, now)
             settled[name] = replace(after, pages=pages)
             for page in pages:
@@ -90,6 +90,6 @@ def restamp(state: State, sources: Sources, now: int) -> State:
     }
     stamps = {}
     for name, digest in digests.items():
-        old = state.stamps.get(name, Stamp())
-        stamps[name] = old if old.digest == digest else Stamp(digest, changed_at(now, old.at))
+        old = state.stamps.get(name, LastChange())
+        stamps[name] = old if old.digest == digest else LastChange(digest, changed_at(now, old.at))
     return replace(state, announced=announced, stamps=stamps)

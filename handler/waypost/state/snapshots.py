@@ -1,14 +1,69 @@
-"""Read a host's state and sources in the one safe order, and swap the state."""
+"""What users have put under sites/ for one host."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from waypost.hosts import is_site, wildcards_for
-from waypost.sources import SITES, Sources, list_sources
+from waypost.digests import digest_text
+from waypost.errors import Refused, quoted
+from waypost.hosts import WILDCARD, is_site, wildcards_for
+from waypost.keys import (
+    BUILT,
+    DEFAULTS_KEY,
+    SITES,
+    is_parts,
+    section_of,
+    state_key,
+)
+from waypost.settings.policy import DEFAULTS_FILE, ROBOTS_FILE, SITE_FILE
 from waypost.state.codec import decode, encode
 from waypost.state.model import State
-from waypost.stores.base import Store
+from waypost.stores.base import Item, Store
+from waypost.stores.directory import TEMPORARY
 
-BUILT = "built/"
+
+@dataclass(frozen=True, slots=True)
+class Sources:
+    """Where a name has several files, that is an error for the build to report."""
+
+    settings: Mapping[str, Sequence[Item]]
+    sections: Mapping[str, Sequence[Item]]
+    strays: Sequence[Item] = ()
+
+    @property
+    def exist(self) -> bool:
+        return bool(self.sections or self.settings.keys() - {DEFAULTS_FILE})
+
+    @property
+    def settings_items(self) -> list[Item]:
+        return [item for name in sorted(self.settings) for item in self.settings[name]]
+
+
+def list_sources(store: Store, host: str) -> Sources:
+    settings: dict[str, list[Item]] = {}
+    sections: dict[str, list[Item]] = {}
+    strays = []
+    folder = f"{SITES}{host}/"
+    for item in store.items(folder):
+        name = item.key.removeprefix(folder)
+        if name.lower() in (SITE_FILE, ROBOTS_FILE):
+            settings.setdefault(name.lower(), []).append(item)
+        elif (section := section_of(name)) and not host.startswith(WILDCARD):
+            sections.setdefault(section, []).append(item)
+        elif not name.startswith(TEMPORARY):
+            strays.append(item)
+    if defaults := store.stat(DEFAULTS_KEY):
+        settings[DEFAULTS_FILE] = [defaults]
+    return Sources(settings, sections, strays)
+
+
+def version_of(items: Sequence[Item]) -> str:
+    # A .parts file is uploaded again, unchanged, to say that its parts have changed.
+    return digest_text(
+        *(
+            f"{item.key} {item.version} {item.modified if is_parts(item.key) else ''}"
+            for item in items
+        )
+    )
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,10 +78,6 @@ class Snapshot:
         return self.sources.exist or self.state.policy is not None
 
 
-def state_key(host: str) -> str:
-    return f"{BUILT}{host}/state.json"
-
-
 def read_state(store: Store, host: str) -> tuple[State, str | None]:
     blob = store.read(state_key(host))
     if blob is None:
@@ -34,19 +85,19 @@ def read_state(store: Store, host: str) -> tuple[State, str | None]:
     return decode(blob.data, f"{store.location}/{state_key(host)}"), blob.version
 
 
-def look(store: Store, host: str) -> Snapshot:
+def read_snapshot(store: Store, host: str) -> Snapshot:
     # The state comes first. Whoever acts on a newer listing must then change the state,
     # which fails our swap. The other way round, an old listing could undo their work.
     state, version = read_state(store, host)
     return Snapshot(host, state, version, list_sources(store, host))
 
 
-def look_as_served(store: Store, host: str) -> Snapshot:
+def resolve_host(store: Store, host: str) -> Snapshot:
     """The host's own snapshot, or that of the wildcard which answers for it."""
-    own = look(store, host)
+    own = read_snapshot(store, host)
     if own.is_known and not own.state.is_vacant:
         return own
-    covering = (look(store, name) for name in wildcards_for(host))
+    covering = (read_snapshot(store, name) for name in wildcards_for(host))
     return next((each for each in covering if each.is_known), own)
 
 
@@ -60,3 +111,10 @@ def swap(store: Store, snapshot: Snapshot, state: State) -> Snapshot:
 def all_hosts(store: Store) -> list[str]:
     """A host whose sources are all deleted still has rules in force, so built/ counts too."""
     return sorted(filter(is_site, {*store.folders(SITES), *store.folders(BUILT)}))
+
+
+def only_one(items: Sequence[Item]) -> Item:
+    if len(items) > 1:
+        cause = f"It and {quoted(items[1].name)} have the same name as far as Waypost can tell."
+        raise Refused(items[0].name, cause, "Delete or rename one of them.")
+    return items[0]

@@ -30,15 +30,15 @@ class _Denied(StoreError):
 
 
 class S3Store:
-    def __init__(self, bucket: str, prefix: str = "", *, patient: bool = True) -> None:
-        """An impatient store gives up while a crawler is still waiting for its answer."""
+    def __init__(self, bucket: str, prefix: str = "", *, fail_fast: bool = False) -> None:
+        """With `fail_fast` it gives up while a crawler is still waiting for its answer."""
         self._bucket = bucket
         self._prefix = prefix.strip("/") + "/" if prefix.strip("/") else ""
         self.location = f"s3://{bucket}/{self._prefix}".removesuffix("/")
         config = Config(
-            connect_timeout=5 if patient else 1,
-            read_timeout=30 if patient else 3,
-            retries={"mode": "standard", "total_max_attempts": 4 if patient else 2},
+            connect_timeout=1 if fail_fast else 5,
+            read_timeout=3 if fail_fast else 30,
+            retries={"mode": "standard", "total_max_attempts": 2 if fail_fast else 4},
             max_pool_connections=32,
         )
         if os.environ.get("AWS_ENDPOINT_URL") or os.environ.get("AWS_ENDPOINT_URL_S3"):

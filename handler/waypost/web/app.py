@@ -11,22 +11,22 @@ from functools import lru_cache
 from starlette.applications import Starlette
 from starlette.types import Receive, Scope, Send
 
-from waypost.catalog import Miss
 from waypost.config import Config
 from waypost.hosts import normalise_host, without_localhost
 from waypost.logs import Log, describe
-from waypost.web.messages import (
+from waypost.web.host_cache import NotCached
+from waypost.web.http import (
     BAD_REQUEST,
     FORBIDDEN,
     NOT_ALLOWED,
-    Answer,
     Request,
+    Response,
     header_map,
     unavailable,
 )
 from waypost.web.routes import ROBOTS_PATH, Routes
 
-Preview = Callable[[Request, bytes], Answer]  # the request, and its query string
+Preview = Callable[[Request, bytes], Response]  # the request, and its query string
 
 _THIS_MACHINE = re.compile(r"(.+\.)?localhost|[0-9.]+|\[.+\]")
 _normalise_host = lru_cache(maxsize=1024)(normalise_host)
@@ -60,10 +60,12 @@ class _Endpoint:
         headers = header_map(scope["headers"])
         admitted = self._admit(scope, headers)
         request = admitted if isinstance(admitted, Request) else None
-        answer = await self._answer(admitted, scope) if isinstance(admitted, Request) else admitted
-        body = b"" if scope["method"] == "HEAD" else answer.body
+        response = (
+            await self._respond(admitted, scope) if isinstance(admitted, Request) else admitted
+        )
+        body = b"" if scope["method"] == "HEAD" else response.body
         await send(
-            {"type": "http.response.start", "status": answer.status, "headers": answer.headers}
+            {"type": "http.response.start", "status": response.status, "headers": response.headers}
         )
         await send({"type": "http.response.body", "body": body})
         record = {
@@ -71,17 +73,17 @@ class _Endpoint:
             "host": request and request.host,
             "method": scope["method"],
             "path": scope["path"][:300],
-            "status": answer.status,
+            "status": response.status,
             "bytes": len(body),
             "ms": int((time.perf_counter() - began) * 1000),
             "agent": headers.get(b"user-agent", b"")[:300].decode("latin-1"),
         }
-        if not answer.failure:
+        if not response.failure:
             return self._log.write(record)
-        metric = "ServerErrors" if answer.status >= 500 else "StaleAnswers"
-        return self._log.write({**record, "error": answer.failure}, {metric: 1})
+        metric = "ServerErrors" if response.status >= 500 else "StaleAnswers"
+        return self._log.write({**record, "error": response.failure}, {metric: 1})
 
-    def _admit(self, scope: Scope, headers: dict[bytes, bytes]) -> Request | Answer:
+    def _admit(self, scope: Scope, headers: dict[bytes, bytes]) -> Request | Response:
         if self._secrets:
             given = headers.get(b"x-waypost-secret", b"")
             if not any(hmac.compare_digest(given, secret) for secret in self._secrets):
@@ -102,16 +104,16 @@ class _Endpoint:
             return Request(without_localhost(host), path, headers, origin)
         return Request(host, path, headers)
 
-    async def _answer(self, request: Request, scope: Scope) -> Answer:
+    async def _respond(self, request: Request, scope: Scope) -> Response:
         try:
             if request.path == "/" and request.local_origin and self._preview:
                 return await asyncio.to_thread(self._preview, request, scope["query_string"])
             try:
-                return self._routes.answer(request, False)
-            except Miss:
+                return self._routes.respond(request, False)
+            except NotCached:
                 pass
             threads = self._robots_threads if request.path == ROBOTS_PATH else self._other_threads
-            return await asyncio.wrap_future(threads.submit(self._routes.answer, request, True))
+            return await asyncio.wrap_future(threads.submit(self._routes.respond, request, True))
         except Exception as error:
             # Even a fault of ours should tell crawlers to come back.
             return unavailable(describe(error))

@@ -1,16 +1,20 @@
-"""A file with its headers worked out once, and the choice between its forms."""
+"""The files that a host serves: their bytes, their headers, and the choice between forms."""
 
 import zlib
 from collections.abc import Callable
 from email.utils import formatdate
 from typing import NamedTuple, Self
 
-from waypost.catalog import Catalog
+from waypost.dates import w3c
 from waypost.digests import digest
 from waypost.errors import StoreError
 from waypost.gzip_format import GZIP_WBITS
+from waypost.limits import MAX_BODY_BYTES
+from waypost.settings.policy import Policy
+from waypost.sitemaps.format import render_index
 from waypost.sitemaps.pages import Page
-from waypost.web.messages import Answer, Headers, Request, accepts_gzip, is_unchanged
+from waypost.web.host_cache import CachedHost, HostCache
+from waypost.web.http import Headers, Request, Response, accepts_gzip, is_unchanged
 
 XML = b"application/xml; charset=utf-8"
 GZIP = b"application/gzip"
@@ -30,7 +34,7 @@ class _Form(NamedTuple):
 
 
 class Document:
-    """Holds no body: those live in the catalog's cache, and a 304 needs none."""
+    """Holds no body: those live in the host cache, and a 304 needs none."""
 
     def __init__(
         self,
@@ -73,35 +77,53 @@ class Document:
 
     @classmethod
     def of_page(
-        cls, content_type: bytes, page: Page, modified: int, cache_seconds: int, catalog: Catalog
+        cls, content_type: bytes, page: Page, modified: int, cache_seconds: int, cache: HostCache
     ) -> Self:
         def gzipped() -> bytes:
-            body = read_object(catalog, page.key)
+            body = read_object(cache, page.key)
             # gzip ends with the length of what it holds, which a cut copy lacks.
             if len(body) != page.gzip_bytes or body[-4:] != page.xml_bytes.to_bytes(4, "little"):
                 raise StoreError(f"{page.key} is damaged. Delete it and run waypost build --force.")
             return body
 
         def plain() -> bytes:
-            body = catalog.body(f"{page.digest}-gz", gzipped, wait=True)
+            body = cache.body(f"{page.digest}-gz", gzipped, wait=True)
             return zlib.decompress(body, wbits=GZIP_WBITS, bufsize=page.xml_bytes)
 
         return cls(content_type, page.digest, modified, cache_seconds, plain, gzipped)
 
-    def answer(self, request: Request, catalog: Catalog, wait: bool) -> Answer:
+    def respond(self, request: Request, cache: HostCache, wait: bool) -> Response:
         encode = not self._is_file and accepts_gzip(request.headers.get(b"accept-encoding"))
         form = self._gzipped if encode or self._is_file else self._plain
         if is_unchanged(request.headers, form.etag, self._modified):
-            return Answer(304, form.headers)
-        body = catalog.body(form.name, form.make, wait=wait)
+            return Response(304, form.headers)
+        body = cache.body(form.name, form.make, wait=wait)
         headers = [*form.headers, (b"content-length", b"%d" % len(body))]
         if encode:
             headers.append((b"content-encoding", b"gzip"))
-        return Answer(200, headers, body)
+        return Response(200, headers, body)
 
 
-def read_object(catalog: Catalog, key: str) -> bytes:
-    blob = catalog.store.read(key)
+def read_object(cache: HostCache, key: str) -> bytes:
+    blob = cache.store.read(key)
     if blob is None:
         raise Gone(f"{key} is missing. Run waypost build --force to write it again.")
     return blob.data
+
+
+def robots_txt(site: CachedHost, policy: Policy, local_origin: str = "") -> bytes:
+    """`site` is the one whose rules apply: for an alias, its target."""
+    origin = local_origin or policy.origin(site.host)
+    return policy.robots_txt(origin, index=site.announced, news=bool(site.news)).encode()
+
+
+def lone_page(site: CachedHost) -> Page | None:
+    """The page that is /sitemap.xml itself, if the host needs no index."""
+    page = next(iter(site.pages.values())) if len(site.pages) == 1 else None
+    return page if page and page.xml_bytes <= MAX_BODY_BYTES else None
+
+
+def index_xml(site: CachedHost, origin: str) -> bytes:
+    return render_index(
+        (f"{origin}/{name}.xml.gz", w3c(page.changed_at)) for name, page in site.pages.items()
+    )

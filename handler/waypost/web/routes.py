@@ -7,24 +7,24 @@ from collections.abc import Callable
 from fnmatch import fnmatchcase
 from functools import partial
 
-from waypost.catalog import Catalog, Miss, Site
 from waypost.errors import StoreError
 from waypost.hosts import is_host
 from waypost.limits import MAX_BODY_BYTES
-from waypost.policy import INDEX_PATH, NEWS_PATH, Policy
-from waypost.robots.rendering import BLOCK_ALL
-from waypost.sitemaps.news import Story, render_news
-from waypost.web.contents import index_xml, lone_page, robots_txt
-from waypost.web.documents import GZIP, XML, Document, Gone, read_object
-from waypost.web.messages import (
-    NOT_FOUND,
-    TEXT,
-    Answer,
-    Request,
-    accepts_gzip,
-    fixed,
-    unavailable,
+from waypost.robots.format import BLOCK_ALL
+from waypost.settings.policy import INDEX_PATH, NEWS_PATH, Policy
+from waypost.sitemaps.format import Story, render_news
+from waypost.web.documents import (
+    GZIP,
+    XML,
+    Document,
+    Gone,
+    index_xml,
+    lone_page,
+    read_object,
+    robots_txt,
 )
+from waypost.web.host_cache import CachedHost, HostCache, NotCached
+from waypost.web.http import NOT_FOUND, TEXT, Request, Response, accepts_gzip, fixed, unavailable
 
 ROBOTS_PATH = "/robots.txt"
 _PAGE_PATH = re.compile(r"/(sitemap-[a-z0-9_-]{1,100}-[1-9][0-9]{0,9})\.xml(\.gz)?")
@@ -34,33 +34,33 @@ _UNBUILT = "It has no accepted settings. waypost status says why."
 
 class Routes:
     def __init__(
-        self, catalog: Catalog, unknown_host: str, clock: Callable[[], float] = time.time
+        self, cache: HostCache, unknown_host: str, clock: Callable[[], float] = time.time
     ) -> None:
-        self._catalog = catalog
+        self._cache = cache
         self._unknown_host = unknown_host
         self._clock = clock
         self._blocked = Document.of_text(TEXT, BLOCK_ALL.encode, int(clock()), 60)
 
-    def answer(self, request: Request, wait: bool) -> Answer:
+    def respond(self, request: Request, wait: bool) -> Response:
         """Raises Miss, unless it may wait, where the answer is not in memory."""
-        host, path, catalog = request.host, request.path, self._catalog
+        host, path, cache = request.host, request.path, self._cache
         is_sitemap = path in (INDEX_PATH, NEWS_PATH) or _PAGE_PATH.fullmatch(path) is not None
         try:
-            site = catalog.resolve(host, sitemaps=is_sitemap, wait=wait) if is_host(host) else None
+            site = cache.resolve(host, sitemaps=is_sitemap, wait=wait) if is_host(host) else None
             try:
-                answer = self._route(request, site, wait)
+                response = self._route(request, site, wait)
             except Gone:
-                answer = None
+                response = None
             # Our copy may be older than the robots.txt or index that the crawler holds.
-            if answer is None and is_sitemap and is_host(host) and (site or path != INDEX_PATH):
-                site = catalog.reread(host, wait=wait) or site
-                answer = self._route(request, site, wait)
-            answer = answer or self._fallback(request, site, wait)
+            if response is None and is_sitemap and is_host(host) and (site or path != INDEX_PATH):
+                site = cache.reread(host, wait=wait) or site
+                response = self._route(request, site, wait)
+            response = response or self._fallback(request, site, wait)
         except StoreError as error:
             return unavailable(str(error))
-        return answer._replace(failure=site.failure) if site and site.failure else answer
+        return response._replace(failure=site.failure) if site and site.failure else response
 
-    def _route(self, request: Request, site: Site | None, wait: bool) -> Answer | None:
+    def _route(self, request: Request, site: CachedHost | None, wait: bool) -> Response | None:
         policy = site.policy if site else None
         if site is None or policy is None:
             return None
@@ -78,14 +78,14 @@ class Routes:
             document = self._news(site, wait) if site.news else None
         else:
             return self._page(request, site, policy, wait)
-        return document.answer(request, self._catalog, wait) if document else None
+        return document.respond(request, self._cache, wait) if document else None
 
-    def _fallback(self, request: Request, site: Site | None, wait: bool) -> Answer:
+    def _fallback(self, request: Request, site: CachedHost | None, wait: bool) -> Response:
         if site is None:
             if self._unknown_host == "503":
                 return unavailable("The host is unknown.")
             if self._unknown_host == "block" and request.path == ROBOTS_PATH:
-                return self._blocked.answer(request, self._catalog, wait)
+                return self._blocked.respond(request, self._cache, wait)
             return NOT_FOUND
         if site.policy is None:
             return unavailable(_UNBUILT)
@@ -96,7 +96,7 @@ class Routes:
             return _redirect(301, origin + INDEX_PATH, site.policy)
         return NOT_FOUND
 
-    def _robots(self, request: Request, site: Site, policy: Policy, wait: bool) -> Document:
+    def _robots(self, request: Request, site: CachedHost, policy: Policy, wait: bool) -> Document:
         source, rules, local_origin = site, policy, request.local_origin
         if policy.alias_of and policy.crawl:
             source, rules = self._target(site, policy.alias_of, wait)
@@ -114,13 +114,15 @@ class Routes:
             ),
         )
 
-    def _target(self, site: Site, name: str, wait: bool) -> tuple[Site, Policy]:
-        target = self._catalog.site(name, sitemaps=False, wait=wait)
+    def _target(self, site: CachedHost, name: str, wait: bool) -> tuple[CachedHost, Policy]:
+        target = self._cache.site(name, sitemaps=False, wait=wait)
         if target is None or target.policy is None or target.policy.alias_of:
             raise StoreError(f"{site.host} is an alias of {name}, which has no rules of its own.")
         return target, target.policy
 
-    def _to_target(self, request: Request, site: Site, policy: Policy, wait: bool) -> Answer:
+    def _to_target(
+        self, request: Request, site: CachedHost, policy: Policy, wait: bool
+    ) -> Response:
         path = request.path
         page = _PAGE_PATH.fullmatch(path)
         if not (
@@ -131,17 +133,19 @@ class Routes:
         local_origin = request.local_origin.replace(request.host, target.host, 1)
         return _redirect(301, (local_origin or rules.origin(target.host)) + INDEX_PATH, policy)
 
-    def _index(self, request: Request, site: Site, policy: Policy) -> Document:
+    def _index(self, request: Request, site: CachedHost, policy: Policy) -> Document:
         def prepare() -> Document:
             modified, seconds = site.stamps["index"].at, policy.cache_seconds
             if page := lone_page(site):
-                return Document.of_page(XML, page, modified, seconds, self._catalog)
+                return Document.of_page(XML, page, modified, seconds, self._cache)
             xml = index_xml(site, request.local_origin or policy.origin(site.host))
             return Document.of_text(XML, partial(bytes, xml), modified, seconds)
 
         return _prepared(site, request, None, prepare)
 
-    def _page(self, request: Request, site: Site, policy: Policy, wait: bool) -> Answer | None:
+    def _page(
+        self, request: Request, site: CachedHost, policy: Policy, wait: bool
+    ) -> Response | None:
         match = _PAGE_PATH.fullmatch(request.path)
         if match is None:
             return None
@@ -155,21 +159,19 @@ class Routes:
             origin = request.local_origin or policy.origin(site.host)
             return _redirect(302, f"{origin}{request.path}.gz", policy)
         kind, seconds = GZIP if match[2] else XML, policy.cache_seconds
-        prepare = partial(Document.of_page, kind, page, page.changed_at, seconds, self._catalog)
-        return _prepared(site, request, None, prepare).answer(request, self._catalog, wait)
+        prepare = partial(Document.of_page, kind, page, page.changed_at, seconds, self._cache)
+        return _prepared(site, request, None, prepare).respond(request, self._cache, wait)
 
-    def _news(self, site: Site, wait: bool) -> Document:
-        now, catalog, keys = int(self._clock()), self._catalog, site.news
+    def _news(self, site: CachedHost, wait: bool) -> Document:
+        now, cache, keys = int(self._clock()), self._cache, site.news
         held: tuple[int, Document] | None = site.prepared.get(NEWS_PATH)
         if held and held[0] <= now < held[0] + _NEWS_SECONDS:
             return held[1]
         if not wait:
-            raise Miss
+            raise NotCached
 
         def render() -> tuple[bytes, int]:
-            lists = (
-                catalog.body(key, partial(read_object, catalog, key), wait=True) for key in keys
-            )
+            lists = (cache.body(key, partial(read_object, cache, key), wait=True) for key in keys)
             return render_news((Story(*story) for each in lists for story in json.loads(each)), now)
 
         modified = max(site.stamps["news"].at, render()[1])
@@ -179,7 +181,7 @@ class Routes:
 
 
 def _prepared(
-    site: Site, request: Request, version: object, prepare: Callable[[], Document]
+    site: CachedHost, request: Request, version: object, prepare: Callable[[], Document]
 ) -> Document:
     """One slot for each path, so that no stream of requests can make a site grow."""
     key = (version, request.local_origin)
@@ -193,7 +195,7 @@ def _is_old_sitemap(path: str, policy: Policy) -> bool:
     return any(fnmatchcase(path, pattern) for pattern in policy.old_sitemaps)
 
 
-def _redirect(status: int, url: str, policy: Policy) -> Answer:
+def _redirect(status: int, url: str, policy: Policy) -> Response:
     # Only the 302 depends on Accept-Encoding.
     vary = [(b"vary", b"Accept-Encoding")] if status == 302 else []
     cache = b"public, max-age=%d" % policy.cache_seconds

@@ -1,1 +1,0 @@
-"""From files on this machine to sources and a release, for `publish` and `check`."""

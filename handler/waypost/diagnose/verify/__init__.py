@@ -1,0 +1,1 @@
+"""Read a deployed host as a crawler would."""

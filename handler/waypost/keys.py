@@ -1,0 +1,89 @@
+"""Every key in a store, and the one rule from a file's name to its section."""
+
+import re
+
+from waypost.errors import Refused, quoted
+from waypost.hosts import WILDCARD, is_site, normalise_site
+from waypost.limits import MAX_SECTION_NAME_CHARS
+from waypost.settings.policy import DEFAULTS_FILE, ROBOTS_FILE, SITE_FILE
+
+SITES = "sites/"
+DEFAULTS_KEY = SITES + DEFAULTS_FILE
+EXTENSIONS = ("txt", "jsonl", "ndjson", "json", "csv", "tsv", "xml")
+PARTS = "parts"
+_MANIFEST = re.compile(rf"(?is)([^.].*?)\.(?:({'|'.join(EXTENSIONS)})(?:\.gz)?|{PARTS})")
+# Office's lock files, and settings as Notepad and browsers misname them.
+_NO_MANIFEST = re.compile(r"(?is)~\$.*|.*\.toml\.txt|robots(\.txt| ?\(\d+\)|( -)? copy)\.txt")
+BUILT = "built/"
+EXPORTS = "exports/"
+# Under exports/<host>/, where `publish` keeps the files of a section that has several.
+OWN_EXPORTS = "_published/"
+
+
+def why_stray(key: str) -> tuple[str, str] | None:
+    """The cause and remedy, for a key under sites/ that no build will read."""
+    host, slash, name = key.removeprefix(SITES).partition("/")
+    if key == DEFAULTS_KEY or (name.lower() in (SITE_FILE, ROBOTS_FILE) and is_site(host)):
+        return None
+    if not slash:
+        return "It is in no host's folder.", f"Move it to {SITES}<host>/."
+    if not is_site(host):
+        right = normalise_site(host)
+        remedy = f"Move it to {SITES}{right}/." if right else "Name the folder after the host."
+        return "Its folder is not a host name in lower case and punycode.", remedy
+    if "/" in name:
+        return "Folders under a host are not read.", f"Move it up, or use a .{PARTS} file."
+    if section_of(name) is None:
+        return (
+            f"It is not {SITE_FILE}, {ROBOTS_FILE} or a manifest.",
+            f"A manifest's name has up to {MAX_SECTION_NAME_CHARS} characters, "
+            f"then one of .{', .'.join(EXTENSIONS)}, and perhaps .gz.",
+        )
+    if host.startswith(WILDCARD):
+        return "A wildcard serves robots.txt only.", "Move it to the host whose URLs it lists."
+    return None
+
+
+def is_parts(key: str) -> bool:
+    return key.lower().endswith(f".{PARTS}")
+
+
+def section_of(file_name: str) -> str | None:
+    """None for what is no manifest, such as a hidden file."""
+    match = _MANIFEST.fullmatch(file_name)
+    if match is None or "/" in file_name or _NO_MANIFEST.fullmatch(file_name):
+        return None
+    return section_name(match[1])
+
+
+def section_name(stem: str) -> str | None:
+    name = re.sub(r"[^a-z0-9_-]", "-", stem.lower())
+    return name if 0 < len(name) <= MAX_SECTION_NAME_CHARS else None
+
+
+def extension_of(file_name: str) -> str:
+    """The format that a name claims, or "" if it claims none."""
+    extension = file_name.lower().removesuffix(".gz").rpartition(".")[2]
+    return extension if extension in EXTENSIONS else ""
+
+
+def state_key(host: str) -> str:
+    return f"{BUILT}{host}/state.json"
+
+
+def is_own_export(key: str, host: str) -> bool:
+    """Such files never change."""
+    return key.startswith(f"{EXPORTS}{host}/{OWN_EXPORTS}")
+
+
+def parts_prefix(text: str, host: str, name: str) -> str:
+    """The key prefix that a .parts file names: in full, as an s3:// URL, or from the host on."""
+    home = f"{EXPORTS}{host}/"
+    lines = [line for each in text.split("\n") if (line := each.strip()) and line[0] != "#"]
+    given = lines[0].strip("\"'").partition("*")[0] if len(lines) == 1 else ""
+    if re.match(rf"(?i)(s3|gs)://|/?{EXPORTS}", given):
+        given = given.partition(home)[2]
+    if not given.strip("/.") or ".." in given.split("/") or given.startswith("/"):
+        cause = f"It must be one line that names a prefix under {home}, not {quoted(text.strip())}."
+        raise Refused(name, cause, f"Write, for example, {home}2026-09-14/.", line=1)
+    return home + given.removeprefix("./")

@@ -1,0 +1,98 @@
+"""Choose a reader by what a file holds. Its name only breaks ties: names are often wrong."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+from waypost.errors import Refused
+from waypost.keys import extension_of
+from waypost.manifests.columns import Batch
+from waypost.manifests.formats.csv import find_layout, read_table
+from waypost.manifests.formats.json import LENIENT, has_url, is_row, read_json, read_json_lines
+from waypost.manifests.formats.text import BLANK, read_text
+from waypost.manifests.streams import Shard, decoded, split_lines
+from waypost.reports import FileNote
+from waypost.urls import looks_like_url
+
+_HEAD_CHARS = 1 << 17
+_SAMPLE_LINES = 200
+_COMMENTS = re.compile(r"(?:\s+|(?:#|// ).*)*+")
+_JSON_START = re.compile(r'\{\s*["}]|\[\s*[\[{"\]]')
+_URL_THEN_DATE = re.compile(r"(?m)^(\S+) +(?=[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ]\S+){0,2} *$)")
+
+
+def read_manifest(chunks: Iterable[bytes], note: FileNote, shard: Shard) -> Iterator[Batch]:
+    head, rest = head_and_rest(chunks, note)
+    texts = chain([head], rest)
+    extension = extension_of(note.name)
+    comments = _COMMENTS.match(head)
+    start = head[comments.end() if comments else 0 :]
+    if start.startswith("<"):
+        # Imported late so that only XML pays for lxml.
+        from waypost.manifests.formats.xml import read_sitemap
+
+        return read_sitemap(head, rest, note, shard)
+    if _JSON_START.match(start) or ("json" in extension and not looks_like_url(start)):
+        if _is_json_lines(start, extension):
+            return read_json_lines(split_lines(texts, note.name), note, shard)
+        blanked = "\n" * head.count("\n", 0, len(head) - len(start))
+        return read_json(chain([blanked + start], rest), note, shard)
+    if head.count("\0") * 1000 > len(head) > 1000:
+        raise Refused(note.name, "This is not a text file.", "Save it as text, CSV or JSON.")
+    return _read_rows(head, texts, extension, note, shard)
+
+
+def head_and_rest(chunks: Iterable[bytes], note: FileNote) -> tuple[str, Iterator[str]]:
+    texts = decoded(chunks, note)
+    head = ""
+    for text in texts:
+        head += text
+        if len(head) >= _HEAD_CHARS:
+            break
+    return head, texts
+
+
+def _is_json_lines(start: str, extension: str) -> bool:
+    first, _, others = start.partition("\n")
+    first = first.strip(BLANK)
+    try:
+        value = LENIENT.decode(first)
+    except (ValueError, RecursionError):
+        # The first row may be the broken one, or longer than the head.
+        is_opening = first.startswith("[") or first == "{" or first.endswith(("[", "{"))
+        return not is_opening and (extension in ("jsonl", "ndjson") or others.startswith('{"'))
+    if others.strip(BLANK + "\n"):
+        return has_url(value) or extension in ("jsonl", "ndjson") or isinstance(value, str)
+    return is_row(value)
+
+
+def _read_rows(
+    head: str, texts: Iterable[str], extension: str, note: FileNote, shard: Shard
+) -> Iterator[Batch]:
+    sample = head.split("\n", _SAMPLE_LINES)
+    # The last piece is the rest of the head, or a line that the head cuts short.
+    if len(sample) > _SAMPLE_LINES or (len(head) >= _HEAD_CHARS and len(sample) > 1):
+        sample.pop()
+    blocks = split_lines(texts, note.name)
+    urls = [line for line in sample if looks_like_url(line)]
+    if sum(1 for line in urls if _URL_THEN_DATE.match(line)) * 2 > len(urls):
+        sample = [_URL_THEN_DATE.sub("\\1\t", line) for line in sample]
+        blocks = ((n, [_URL_THEN_DATE.sub("\\1\t", line) for line in ls]) for n, ls in blocks)
+    layout = find_layout(sample)
+    # Commas, semicolons and bars are legal in URLs, so in a list they must earn their place.
+    is_table = layout.width > 1 and (
+        extension in ("csv", "tsv")
+        or layout.separator == "\t"
+        or layout.header is not None
+        or bool(layout.date_columns)
+    )
+    if is_table:
+        return read_table(blocks, layout, note, shard)
+    if layout.header and (layout.is_named or extension in ("csv", "tsv")):
+        note.title_lines = layout.header_line - 1
+        note.used[layout.names[0][:100]] = "loc"
+        blocks = (
+            (n, [line if at > layout.header_line else "" for at, line in enumerate(ls, n)])
+            for n, ls in blocks
+        )
+    return read_text(shard.of(blocks), note)

@@ -1,0 +1,274 @@
+"""CSV, TSV and their kin: find the separator, header and columns, then read the rows."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC
+from itertools import chain
+
+from waypost.dates import AmbiguousDate, BadDate, parse_date
+from waypost.errors import Refused, quoted
+from waypost.limits import MAX_ROW_CHARS
+from waypost.manifests.columns import Batch, Meaning, is_url_name, meaning_of, take_note, to_fields
+from waypost.manifests.formats.text import BLANK
+from waypost.manifests.streams import Lines, Shard, row_too_long
+from waypost.reports import FileNote
+from waypost.sitemaps.extensions import is_null
+from waypost.urls import looks_like_url
+
+_SEPARATORS = ("\t", ";", "|", ",")
+_MAX_TITLE_ROWS = 30
+# Columns of URLs that are not the pages' own. WordPress's guid is /?p=1.
+_NOT_PAGES = re.compile(r"(?i)guid\b|image|img|photo|picture|thumb|avatar|logo|redirect|referr?er")
+_FORMATS = {",": "CSV", "\t": "TSV", ";": "CSV (semicolons)", "|": "CSV (vertical bars)"}
+
+csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARS))
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    separator: str
+    header: list[str] | None
+    header_line: int  # 0 without a header
+    width: int
+    sample: list[list[str]]  # rows that hold a URL
+
+    @property
+    def names(self) -> list[str]:
+        given = [cell.strip(BLANK) for cell in self.header or []]
+        given += [""] * (self.width - len(given))
+        return [name or f"column {index}" for index, name in enumerate(given, 1)]
+
+    @property
+    def is_named(self) -> bool:
+        return any(map(is_url_name, self.header or ()))
+
+    @property
+    def date_columns(self) -> list[int]:
+        return [index for index in range(self.width) if _mostly(self.cells(index), _is_date)]
+
+    def cells(self, index: int) -> list[str]:
+        return [row[index] for row in self.sample if index < len(row) and row[index].strip()]
+
+
+def find_layout(lines: Sequence[str]) -> Layout:
+    """The reading of these lines that looks most like a table. It may have one column."""
+    hint = re.fullmatch(r'(?i)"?sep=([^"])"?[,;\t ]*', lines[0]) if lines else None
+    layouts = [_layout(lines, each) for each in ([hint[1]] if hint else _SEPARATORS)]
+    return max(layouts, key=_plausibility)
+
+
+def choose_columns(layout: Layout, name: str) -> dict[int, Meaning]:
+    """What each used column means, by its name where it has one and else by its contents."""
+    named = {index: m for index, each in enumerate(layout.names) if (m := meaning_of(each))}
+    url = _url_column(layout, named, name)
+    chosen = {url: Meaning("loc")}
+    for index, meaning in sorted(named.items(), key=lambda each: each[1]):
+        rivals = (other for other in chosen.values() if other.field == meaning.field)
+        is_new = meaning.member or meaning.field == "robots" or all(r.member for r in rivals)
+        if index != url and is_new:
+            chosen[index] = meaning
+    # Under a header a date may be anything: Crawl Timestamp is no lastmod.
+    if layout.header is None and len(dates := layout.date_columns) == 1:
+        chosen[dates[0]] = Meaning("lastmod")
+    return chosen
+
+
+def _url_column(layout: Layout, named: dict[int, Meaning], name: str) -> int:
+    holding = [i for i in range(layout.width) if _mostly(layout.cells(i), looks_like_url)]
+    by_name = sorted((i for i in named if named[i].field == "loc"), key=named.__getitem__)
+    agreed = [index for index in by_name if index in holding]
+    unnamed = [i for i in holding if i not in named and not _NOT_PAGES.search(layout.names[i])]
+    if len(agreed) > 1 and named[agreed[0]] == named[agreed[1]]:
+        candidates = agreed[:2]
+    elif by_name and not agreed and named[by_name[0]].rank < 2:
+        # A column called loc or url is the one, even if its values turn out to be wrong.
+        candidates = by_name[:1]
+    else:
+        canonical = [index for index in holding if named.get(index, ("",))[0] == "canonical"]
+        candidates = agreed[:1] or unnamed or by_name[:1] or canonical
+    if len(candidates) == 1:
+        return candidates[0]
+    shown = ", ".join(quoted(layout.names[index]) for index in candidates[:5])
+    cause = f"Several columns hold URLs: {shown}." if shown else "No column holds the pages' URLs."
+    remedy = "Name the one with the pages loc in a header row. Its values start with / or http."
+    raise Refused(name, cause, remedy, line=layout.header_line or 1)
+
+
+def _layout(lines: Sequence[str], separator: str) -> Layout:
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    rows = [(reader.line_num, row) for row in reader if "".join(row).strip(BLANK)]
+    has_url = [any(map(looks_like_url, row)) for _, row in rows]
+    at = _named_header(rows, has_url)
+    start = at + 1 if at is not None else has_url.index(True) if any(has_url) else len(rows)
+    sample = [row for (_, row), url in zip(rows[start:], has_url[start:], strict=True) if url]
+    widths = Counter(map(len, sample))
+    width = max(widths, key=lambda each: (widths[each], -each), default=1)
+    if at is None and 0 < start <= _MAX_TITLE_ROWS and sample:
+        above = rows[start - 1][1]
+        filled = sum(1 for cell in above if cell.strip())
+        is_data = any(map(_is_date, above)) or above[0].startswith("#")
+        if len(above) == width and filled >= min(2, width) and not is_data:
+            at = start - 1
+    if at is None:
+        return Layout(separator, None, 0, width, sample)
+    line, header = rows[at]
+    return Layout(separator, header, line, len(header), sample)
+
+
+def _named_header(rows: Sequence[tuple[int, list[str]]], has_url: Sequence[bool]) -> int | None:
+    """The last row before the data that names a URL column. A title may do so too."""
+    found = None
+    for at, (_, row) in enumerate(rows[:_MAX_TITLE_ROWS]):
+        if has_url[at]:
+            if found is not None:
+                break
+            continue
+        columns = [index for index, cell in enumerate(row) if is_url_name(cell)]
+        above = (
+            earlier[i] for _, earlier in rows[:at] for i in columns if len(earlier) == len(row)
+        )
+        if columns and not any(map(looks_like_url, above)):
+            found = at
+    return found
+
+
+def _plausibility(layout: Layout) -> tuple[object, ...]:
+    known = sum(1 for cell in layout.header or () if meaning_of(cell[:100]))
+    # Split wrongly, a header such as "url," or "last;mod" can still look like one name.
+    unsplit = any(mark in cell for cell in layout.header or () for mark in _SEPARATORS)
+    even = sum(len(row) == layout.width for row in layout.sample)
+    is_table = layout.width > 1 and even * 2 > len(layout.sample)
+    return (
+        known,
+        is_table and layout.header is not None,
+        is_table and bool(layout.date_columns),
+        is_table,
+        not unsplit,
+        even,
+    )
+
+
+def _mostly(cells: Sequence[str], test: Callable[[str], bool]) -> bool:
+    cells = [cell for cell in cells if not is_null(cell)]
+    return sum(map(test, cells)) * 2 > len(cells)
+
+
+def _is_date(cell: str) -> bool:
+    # A bare number may be an id or a count; only ten or thirteen digits from 2001 on pass.
+    if re.fullmatch(r"[\s0-9.,+-]{0,7}|[0-9]*[.,]?[0-9]*", cell):
+        return re.fullmatch(r"1[0-9]{9}(?:[0-9]{3})?", cell) is not None
+    try:
+        return parse_date(cell, UTC) is not None
+    except BadDate as error:
+        return isinstance(error, AmbiguousDate)
+
+
+def read_table(
+    blocks: Iterable[Lines], layout: Layout, note: FileNote, shard: Shard
+) -> Iterator[Batch]:
+    note.format = _FORMATS.get(layout.separator, "CSV")
+    note.has_header = layout.header is not None
+    note.title_lines = max(0, layout.header_line - 1)
+    chosen = choose_columns(layout, note.name)
+    names = layout.names
+    for index, name in enumerate(names):
+        if layout.header or layout.cells(index):
+            take_note(note, name, chosen.get(index))
+    (url,) = (index for index, meaning in chosen.items() if meaning.field == "loc")
+    for numbers, rows in shard.of(_records(blocks, layout.separator, note.name)):
+        batch = Batch(numbers)
+        if (
+            numbers[0] <= layout.header_line
+            or set(map(len, rows)) != {layout.width}
+            or not all(row[url].startswith(("/", "http")) for row in rows)
+        ):
+            batch, rows = _tidy(numbers, rows, layout)
+        batch.columns = to_fields(
+            (names[index], meaning, [row[index] for row in rows])
+            for index, meaning in chosen.items()
+        )
+        yield batch
+
+
+def _tidy(
+    numbers: Iterable[int], rows: list[list[str]], layout: Layout
+) -> tuple[Batch, list[list[str]]]:
+    """Drop what is no row, pad short rows, and turn away long ones."""
+    kept: dict[int, list[str]] = {}
+    invalid = []
+    for number, row in zip(numbers, rows, strict=True):
+        text = "".join(row).strip(BLANK)
+        is_comment = text.startswith(("#", "sep=")) and "/" not in "".join(row[1:])
+        if number <= layout.header_line or not text or is_comment:
+            continue
+        # Files joined with cat repeat the header.
+        if [cell.strip(BLANK) for cell in row] == layout.names:
+            continue
+        if "".join(row[layout.width :]).strip():
+            cause = f"{len(row)} cells under {layout.width} columns"
+            invalid.append((number, f"{cause}: put quotes round a cell with {layout.separator!r}"))
+        else:
+            kept[number] = row + [""] * (layout.width - len(row))
+    return Batch(list(kept), invalid=invalid), list(kept.values())
+
+
+def _records(
+    blocks: Iterable[Lines], separator: str, name: str
+) -> Iterator[tuple[list[int], list[list[str]]]]:
+    """Rows, with the line on which each starts."""
+    blocks = iter(blocks)
+    for first, lines in blocks:
+        try:
+            rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True))
+        except csv.Error:
+            rows = []
+        if len(rows) == len(lines):
+            yield list(range(first, first + len(lines))), rows
+        else:
+            yield from _slow_records(chain([(first, lines)], blocks), separator, name)
+
+
+def _slow_records(
+    blocks: Iterable[Lines], separator: str, name: str
+) -> Iterator[tuple[list[int], list[list[str]]]]:
+    """The rest of a file in which a cell spans lines or is quoted wrongly."""
+    taken: list[str] = []
+    start = size = 0
+
+    def feed() -> Iterator[str]:
+        nonlocal start, size
+        for first, lines in blocks:
+            for number, line in enumerate(lines, first):
+                start, size = (start, size + len(line) + 1) if taken else (number, len(line))
+                if size > MAX_ROW_CHARS:
+                    raise row_too_long(name, start)
+                taken.append(line)
+                yield line + "\n"
+
+    reader = csv.reader(feed(), delimiter=separator, skipinitialspace=True, strict=True)
+    numbers: list[int] = []
+    rows: list[list[str]] = []
+    held = 0
+    while True:
+        taken.clear()
+        try:
+            rows.append(next(reader))
+        except StopIteration:
+            break
+        except csv.Error as error:
+            if len(taken) > 1 or "end of data" in str(error):
+                # Reading on would swallow the following rows into one cell.
+                cause = "A quote opens in this row and is not closed properly."
+                remedy = 'Close it, and write a quote inside a cell as "".'
+                raise Refused(name, cause, remedy, line=start) from None
+            rows.append(next(csv.reader(taken, delimiter=separator, skipinitialspace=True)))
+        numbers.append(start)
+        held += size + 1
+        if held > 1 << 18:
+            yield numbers, rows
+            numbers, rows, held = [], [], 0
+    if rows:
+        yield numbers, rows

@@ -1,0 +1,282 @@
+"""JSON Lines, and JSON documents read a row at a time."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate, islice
+from typing import Any
+
+import orjson
+
+from waypost.errors import Refused, quoted
+from waypost.limits import MAX_JSON_DEPTH, MAX_ROW_CHARS
+from waypost.manifests.columns import Batch, from_objects, is_url_name, meaning_of
+from waypost.manifests.formats.text import BLANK
+from waypost.manifests.streams import Lines, Shard, row_too_long
+from waypost.reports import FileNote
+from waypost.urls import looks_like_url
+
+# Python and pandas write NaN for a missing value, and hands write raw tabs.
+LENIENT = json.JSONDecoder(parse_constant=lambda _: None, strict=False)
+_STRINGS = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+_NOT_SPACE = re.compile(r"[^ \t\n\x1a\ufeff]")
+_LIST_NAMES = frozenset(
+    {"urls", "url", "pages", "items", "rows", "data", "results", "entries", "records", "routes"}
+)
+_WHOLE_OBJECT_CHARS = 1 << 20
+_BATCH_CHARS = 1 << 18
+
+
+def read_json_lines(blocks: Iterable[Lines], note: FileNote, shard: Shard) -> Iterator[Batch]:
+    note.format = "JSON Lines"
+    for first, lines in shard.of(_whole_to_the_end(blocks, note.name)):
+        if max(map(len, lines)) > 2 * MAX_JSON_DEPTH:
+            for number, line in enumerate(lines, first):
+                check_depth(line, note.name, number)
+        try:
+            values = list(map(orjson.loads, lines))
+        except orjson.JSONDecodeError:
+            parsed, broken = _line_by_line(first, lines)
+            batch = batch_of(list(parsed), list(parsed.values()), note)
+            batch.invalid += broken
+            yield batch
+        else:
+            yield batch_of(range(first, first + len(lines)), values, note)
+
+
+def _whole_to_the_end(blocks: Iterable[Lines], name: str) -> Iterator[Lines]:
+    last: Lines = (0, [])
+    for first, lines in blocks:
+        yield first, lines
+        filled = (at for at in reversed(range(len(lines))) if _content(lines[at]))
+        last = next(((first + at, [lines[at]]) for at in filled), last)
+    for line, why in _line_by_line(*last)[1]:
+        cause = f"The last line may be cut off. It is {why}."
+        raise Refused(name, cause, "Export and upload it again.", line=line)
+
+
+def _content(line: str) -> str:
+    text = line.strip(BLANK + "\x1e").removesuffix(",")
+    return "" if text.startswith(("#", "// ")) else text
+
+
+def batch_of(lines: Sequence[int], values: Sequence[Any], note: FileNote) -> Batch:
+    """A row is an object, or just its URL."""
+    if set(map(type, values)) <= {dict}:
+        return Batch(lines, from_objects(values, note))
+    numbers, rows, invalid = [], [], []
+    for line, value in zip(lines, values, strict=True):
+        if isinstance(value, dict | str):
+            numbers.append(line)
+            rows.append({"loc": value} if isinstance(value, str) else value)
+        else:
+            invalid.append((line, f"{quoted(value)} is neither an object nor a URL"))
+    return Batch(numbers, from_objects(rows, note), invalid)
+
+
+def check_depth(text: str, name: str, line: int) -> None:
+    if text.count("[") + text.count("{") > MAX_JSON_DEPTH:
+        brackets = re.finditer(r"[\[\]{}]", _STRINGS.sub("", text))
+        depths = accumulate(1 if bracket[0] in "[{" else -1 for bracket in brackets)
+        if any(depth > MAX_JSON_DEPTH for depth in depths):
+            raise too_deep(name, line)
+
+
+def too_deep(name: str, line: int) -> Refused:
+    cause = f"The JSON is nested over {MAX_JSON_DEPTH} levels deep."
+    return Refused(name, cause, "Write each row as a plain object.", line=line)
+
+
+def _line_by_line(first: int, lines: list[str]) -> tuple[dict[int, Any], list[tuple[int, str]]]:
+    parsed = {}
+    broken = []
+    for number, line in enumerate(lines, first):
+        if not (text := _content(line)):
+            continue
+        try:
+            parsed[number] = LENIENT.decode(text)
+        except (ValueError, RecursionError) as error:
+            why = error.msg.removesuffix(" at") if isinstance(error, json.JSONDecodeError) else ""
+            broken.append((number, f"not JSON ({why or 'too long'}): {quoted(text)}"))
+    return parsed, broken
+
+
+_Rows = Iterator[tuple[int, Any]]  # line, value
+
+
+def read_json(texts: Iterable[str], note: FileNote, shard: Shard) -> Iterator[Batch]:
+    note.format = "JSON"
+    for lines, values in shard.of(_row_blocks(_Document(iter(texts), note.name))):
+        yield batch_of(lines, values, note)
+
+
+def _row_blocks(document: "_Document") -> Iterator[tuple[list[int], list[Any]]]:
+    lines, values, flushed = [], [], 0
+    for line, value in document.rows():
+        lines.append(line)
+        values.append(value)
+        if document.consumed - flushed > _BATCH_CHARS:
+            yield lines, values
+            lines, values, flushed = [], [], document.consumed
+    yield lines, values
+
+
+def has_url(value: object) -> bool:
+    return isinstance(value, dict) and any(
+        isinstance(each, str) and is_url_name(name) for name, each in value.items()
+    )
+
+
+def is_row(value: object) -> bool:
+    """An object around the rows often has a url of its own, and an API's error a path."""
+    return (
+        isinstance(value, dict)
+        and has_url(value)
+        and ("loc" in value or not any(map(value.get, ("error", "errors", "message"))))
+        and not any(
+            name.lower() in _LIST_NAMES and isinstance(each, list) and _starts_list(each[:1])
+            for name, each in value.items()
+        )
+    )
+
+
+def _starts_list(values: list[Any]) -> bool:
+    return any(has_url(each) or (isinstance(each, str) and looks_like_url(each)) for each in values)
+
+
+class _Document:
+    def __init__(self, texts: Iterator[str], name: str) -> None:
+        self._texts = texts
+        self._name = name
+        self._text = ""
+        self._at = 0
+        self._line = 1
+        self._list_name: str | None = None
+        self._has_rows = False
+        self.consumed = 0
+
+    def rows(self) -> _Rows:
+        while start := self._peek():
+            if start == "[":
+                yield from self._elements()
+            elif start == "{" and not self._is_at_row():
+                line = self._line
+                yield from self._members("", 1)
+                if self._list_name is None and not self._has_rows and not self._peek():
+                    cause = "It yields no URL: this JSON object holds no list of pages."
+                    remedy = 'Check that it is no error message. From pandas, use orient="records".'
+                    raise Refused(self._name, cause, remedy, line=line)
+            else:
+                self._has_rows = True
+                yield self._line, self._value()
+            if self._peek() == ",":
+                self._move(self._at + 1)
+
+    def _is_at_row(self) -> bool:
+        while len(self._text) - self._at < _WHOLE_OBJECT_CHARS and self._fill():
+            pass
+        try:
+            return is_row(LENIENT.raw_decode(self._text, self._at)[0])
+        except (ValueError, RecursionError):
+            return False
+
+    def _elements(self) -> _Rows:
+        self._expect("[")
+        while self._peek() != "]":
+            yield self._line, self._value()
+            if self._peek() != "]":
+                self._expect(",")
+        self._expect("]")
+
+    def _members(self, path: str, depth: int) -> _Rows:
+        """The rows of the one list, somewhere inside this object, that holds URLs."""
+        if depth > MAX_JSON_DEPTH:
+            raise too_deep(self._name, self._line)
+        self._expect("{")
+        while self._peek() != "}":
+            name = str(self._value())
+            self._expect(":")
+            meaning = meaning_of(name[:100])
+            if self._peek() == "{":
+                yield from self._members(f"{path}{name}.", depth + 1)
+            elif self._peek() == "[" and (meaning is None or meaning.field == "loc"):
+                yield from self._list(path + name)
+            else:
+                self._value()
+            if self._peek() != "}":
+                self._expect(",")
+        self._expect("}")
+
+    def _list(self, name: str) -> _Rows:
+        elements = self._elements()
+        head = list(islice(elements, 20))
+        if not _starts_list([value for _, value in head]):
+            for _ in elements:
+                pass
+            return
+        if self._list_name not in (None, name):
+            cause = f"Both {quoted(self._list_name)} and {quoted(name)} are lists of URLs."
+            remedy = "Export only the one with the pages, or each as its own file."
+            raise Refused(self._name, cause, remedy, line=head[0][0])
+        self._list_name = name
+        yield from head
+        yield from elements
+
+    def _value(self) -> Any:
+        self._peek()
+        while True:
+            try:
+                value, end = LENIENT.raw_decode(self._text, self._at)
+            except RecursionError:
+                raise too_deep(self._name, self._line) from None
+            except json.JSONDecodeError as error:
+                # The rest of the value may not have been read yet.
+                at_end = error.pos > len(self._text) - 16 or error.msg.startswith("Unterminated")
+                if at_end and self._fill():
+                    continue
+                self._move(error.pos)
+                raise self._broken(error.msg.removesuffix(" at")) from None
+            except ValueError:
+                raise self._broken("a number is too long") from None
+            # So may the rest of a number.
+            if end < len(self._text) - 2 or not self._fill():
+                break
+        length = end - self._at
+        if length > 2 * MAX_JSON_DEPTH:
+            check_depth(self._text[self._at : end], self._name, self._line)
+        self._move(end)
+        return value
+
+    def _expect(self, mark: str) -> None:
+        if self._peek() != mark:
+            raise self._broken(f"Expecting {mark!r}")
+        self._move(self._at + 1)
+
+    def _broken(self, why: str) -> Refused:
+        near = self._text[self._at : self._at + 40]
+        place = f"at {quoted(near)}" if near else "at the end"
+        cause = f"The JSON is cut off or broken: {why} {place}."
+        return Refused(self._name, cause, "Correct it, or export it again.", line=self._line)
+
+    def _peek(self) -> str:
+        """The next character that is not space, or "" at the end."""
+        while (match := _NOT_SPACE.search(self._text, self._at)) is None:
+            self._move(len(self._text))
+            if not self._fill():
+                return ""
+        if match.start() != self._at:
+            self._move(match.start())
+        return match[0]
+
+    def _move(self, to: int) -> None:
+        self._line += self._text.count("\n", self._at, to)
+        self.consumed += to - self._at
+        self._at = to
+
+    def _fill(self) -> bool:
+        if len(self._text) - self._at > MAX_ROW_CHARS:
+            raise row_too_long(self._name, self._line)
+        more = next(self._texts, "")
+        if more:
+            self._text, self._at = self._text[self._at :] + more, 0
+        return bool(more)

@@ -1,0 +1,207 @@
+"""From a file's bytes to lines of text, however it was packed, encoded and saved."""
+
+import codecs
+import os
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from gzip import BadGzipFile
+from itertools import chain, islice
+from typing import IO, NamedTuple, TypeVar
+
+from isal import igzip, isal_zlib
+
+from waypost.errors import Refused
+from waypost.gzip_format import GZIP_MAGIC
+from waypost.limits import GZIP_RATIO_FROM_BYTES, MAX_GZIP_RATIO, MAX_ROW_CHARS
+from waypost.reports import FileNote
+
+_CHUNK_BYTES = 1 << 18
+_OTHER_CONTAINERS = {
+    b"PK\x03\x04": "a zip file or an Excel workbook",
+    b"\xd0\xcf\x11\xe0": "an Excel or Word file",
+    b"PAR1": "a Parquet file",
+    b"Obj\x01": "an Avro file",
+    b"\x28\xb5\x2f\xfd": "compressed with zstd",
+    b"\xfd7zXZ": "compressed with xz",
+    b"BZh9": "compressed with bzip2",
+    b"{\\rtf": "a rich text file",
+    b"%PDF": "a PDF file",
+}
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "UTF-32LE"),
+    (codecs.BOM_UTF32_BE, "UTF-32BE"),
+    (codecs.BOM_UTF16_LE, "UTF-16LE"),
+    (codecs.BOM_UTF16_BE, "UTF-16BE"),
+    (codecs.BOM_UTF8, "UTF-8"),
+)
+_DECLARED = re.compile(rb"""\s*<\?xml[^>]*encoding\s*=\s*["']([A-Za-z0-9._-]+)""")
+# Files that claim these are so often UTF-8 that the bytes are the better witness.
+_DOUBTFUL = ("utf", "ascii", "iso8859-1", "cp1252")
+_HIGH_RUN = re.compile(rb"[\x80-\xff]{4}")
+_FALLBACK = "waypost-windows-1252"
+
+
+@dataclass(frozen=True, slots=True)
+class Size:
+    bytes: int
+    lines: int  # 0 where they were not counted
+
+
+def unpacked(stream: IO[bytes], name: str) -> Iterator[bytes]:
+    """The bytes decide whether it is gzip: browsers and CDNs unzip without renaming."""
+    stream.seek(0)
+    try:
+        # Twice, because a .gz served with Content-Encoding is often saved that way.
+        source = stream
+        for _ in range(2):
+            is_gzip = source.read(2) == GZIP_MAGIC
+            source.seek(0)
+            if is_gzip:
+                source = igzip.open(source)  # type: ignore[no-untyped-call]
+        chunk = source.read(_CHUNK_BYTES)
+        _refuse_other_containers(chunk, name)
+        while chunk:
+            yield chunk
+            chunk = source.read(_CHUNK_BYTES)
+    except (EOFError, BadGzipFile, isal_zlib.error) as error:  # type: ignore[misc]
+        cause = f"The gzip data is cut off or damaged ({error})."
+        raise Refused(name, cause, "Export and upload it again.") from None
+
+
+def measure(stream: IO[bytes], name: str, *, max_bytes: int, max_lines: int) -> Size:
+    """A pass at disk speed, so that a cut, huge or runaway file is refused before parsing.
+
+    It stops early once the bytes pass their limit.
+    """
+    packed = stream.seek(0, os.SEEK_END)
+    stream.seek(0)
+    if stream.read(2) != GZIP_MAGIC and (packed > max_bytes or packed <= max_lines):
+        return Size(packed, 0)
+    size = lines = 0
+    for chunk in unpacked(stream, name):
+        size += len(chunk)
+        lines += chunk.count(b"\n")
+        if size > max(GZIP_RATIO_FROM_BYTES, packed * MAX_GZIP_RATIO):
+            cause = f"It unzips to over {MAX_GZIP_RATIO} times its size, which no export does."
+            raise Refused(name, cause, "Look for a loop in the export, or upload it unzipped.")
+        if size > max_bytes:
+            break
+    return Size(size, lines)
+
+
+def _refuse_other_containers(head: bytes, name: str) -> None:
+    kind = next((kind for mark, kind in _OTHER_CONTAINERS.items() if head.startswith(mark)), None)
+    if head[257:263] in (b"ustar\0", b"ustar "):
+        kind = "a tar archive"
+    if kind:
+        remedy = "Save it as plain text, CSV, JSON Lines or XML; gzip is the only packing read."
+        raise Refused(name, f"This is {kind}.", remedy)
+
+
+Lines = tuple[int, list[str]]  # the number of the first line, and the lines
+
+
+def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
+    if not isinstance(error, UnicodeDecodeError):
+        raise error
+    # Western text has accents here and there. A run of them is Cyrillic or Japanese in some
+    # other code page, and decoding that would list URLs that do not exist.
+    if _HIGH_RUN.search(error.object, max(0, error.start - 3), error.start + 4):
+        return "\ufffd", error.start + 1
+    return error.object[error.start : error.start + 1].decode("cp1252", "replace"), error.start + 1
+
+
+codecs.register_error(_FALLBACK, _as_windows_1252)
+
+
+def decoded(chunks: Iterable[bytes], note: FileNote) -> Iterator[str]:
+    """Text without a byte order mark, and with every line end made \\n."""
+    chunks = iter(chunks)
+    head = next(chunks, b"")
+    note.encoding = _encoding(head)
+    rest = chain([head], chunks)
+    if note.encoding == "UTF-8":
+        texts = _from_utf8(rest, note)
+    else:
+        texts = codecs.iterdecode(rest, note.encoding, "replace")
+    held = ""
+    for text in chain([next(texts, "").lstrip("\ufeff")], texts):
+        # A \r at the end may be the first half of \r\n.
+        text, held = held + text, ""
+        if "\r" in text:
+            held = "\r" if text.endswith("\r") else ""
+            text = text.removesuffix("\r").replace("\r\n", "\n").replace("\r", "\n")
+        if text:
+            yield text
+    if held:
+        yield "\n"
+
+
+def split_lines(texts: Iterable[str], name: str) -> Iterator[Lines]:
+    number = 1
+    partial = ""
+    for text in texts:
+        lines = text.split("\n")
+        lines[0] = partial + lines[0]
+        if len(lines[0]) > MAX_ROW_CHARS:
+            raise row_too_long(name, number)
+        partial = lines.pop()
+        if lines:
+            yield number, lines
+            number += len(lines)
+    if partial:
+        yield number, [partial]
+
+
+def row_too_long(name: str, line: int) -> Refused:
+    cause = f"A row is over {MAX_ROW_CHARS:,} characters."
+    return Refused(name, cause, "Write one URL a row, and check for an unclosed quote.", line=line)
+
+
+def _encoding(head: bytes) -> str:
+    for mark, name in _MARKS:
+        if head.startswith(mark):
+            return name
+    sample = head[:400]
+    for name, high_bytes in (("UTF-16LE", sample[1::2]), ("UTF-16BE", sample[::2])):
+        if high_bytes.count(0) * 2 > len(high_bytes) > sample.count(0) - len(high_bytes) // 2:
+            return name
+    if declared := _DECLARED.match(head):
+        try:
+            name = codecs.lookup(declared[1].decode()).name
+            if name not in _DOUBTFUL and not name.startswith("utf") and b"<".decode(name) == "<":
+                return name
+        except (LookupError, ValueError):
+            pass
+    return "UTF-8"
+
+
+def _from_utf8(chunks: Iterable[bytes], note: FileNote) -> Iterator[str]:
+    pending = b""
+    for chunk in chain(chunks, [b""]):
+        data = pending + chunk
+        try:
+            text, used = codecs.utf_8_decode(data, "strict", not chunk)
+        except UnicodeDecodeError:
+            note.encoding = "Windows-1252"
+            text, used = codecs.utf_8_decode(data, _FALLBACK, not chunk)
+        pending = data[used:]
+        yield text
+
+
+_Block = TypeVar("_Block")
+
+
+class Shard(NamedTuple):
+    """Every n-th block of a file, so that several processes can read it together."""
+
+    first: int
+    step: int
+
+    def of(self, blocks: Iterable[_Block]) -> Iterator[_Block]:
+        """Every shard runs through all the blocks, so each sees a file that is cut off."""
+        return islice(blocks, self.first, None, self.step)
+
+
+WHOLE = Shard(0, 1)

@@ -1,0 +1,48 @@
+"""Change one host's state, starting over whenever someone else got there first."""
+
+import random
+from collections.abc import Callable
+
+from waypost.errors import Conflict, StoreError
+from waypost.sections.context import BuildContext, new_id
+from waypost.state.model import State
+from waypost.state.releases import ReleaseInfo, restamp
+from waypost.state.snapshots import Snapshot, read_snapshot, swap
+
+_TRIES = 60
+
+
+class StateUpdater:
+    def __init__(self, context: BuildContext, host: str, snapshot: Snapshot | None = None) -> None:
+        self.context = context
+        self.host = host
+        self.snapshot = snapshot or read_snapshot(context.store, host)
+        self.batch = new_id()
+
+    def refresh(self) -> Snapshot:
+        self.snapshot = read_snapshot(self.context.store, self.host)
+        return self.snapshot
+
+    def info(self, cause: str) -> ReleaseInfo:
+        return ReleaseInfo(self.context.now(), cause, self.batch)
+
+    def update(self, change: Callable[[Snapshot], State | None]) -> bool:
+        """Swap in what `change` makes of the newest snapshot. False if it returns None.
+
+        A write can succeed and still be reported as a conflict, so `change` must know
+        its own work when it sees it.
+        """
+        conflict = None
+        for tries in range(_TRIES):
+            try:
+                state = change(self.snapshot)
+                if state is None:
+                    return False
+                state = restamp(state, self.snapshot.sources, self.context.now())
+                self.snapshot = swap(self.context.store, self.snapshot, state)
+                return True
+            except Conflict as error:
+                conflict = error
+            self.context.sleep(random.uniform(0, min(0.02 * tries, 0.5)))
+            self.refresh()
+        raise StoreError(f"{self.host} kept changing ({conflict}) Try again.")

@@ -1,0 +1,94 @@
+"""Find rules that do not do what their author most likely meant."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from waypost.errors import quoted
+from waypost.robots.matcher import GOOGLEBOT, Matcher
+from waypost.robots.parser import Robots, Rule, product_token
+
+_OTHER_FIELDS = ("crawl-delay", "host", "clean-param", "content-signal", "request-rate", "license")
+_SITEMAP_READERS = (GOOGLEBOT, "bingbot", "Yandex")
+_SITEMAP_PATHS = ("/sitemap.xml", "/sitemap-pages-1.xml.gz")
+
+
+class Lint(NamedTuple):
+    code: str
+    line: int
+    subject: str  # the agent or pattern, for finding it again in site.toml
+    detail: str
+
+
+def lint(robots: Robots) -> Iterator[Lint]:
+    yield from _dropped_rules(robots)
+    yield from _blocked_sitemaps(robots)
+    for group in robots.groups:
+        for rule in group.rules:
+            if why := _never_matches(rule.pattern):
+                yield _about(rule, "rule_never_matches", why)
+    for line, name, text in robots.skipped:
+        if name == "noindex":
+            yield Lint("disallow_to_deindex", line, text, "Google ignores Noindex in robots.txt")
+        elif name in ("allow", "disallow"):
+            yield Lint("rule_never_matches", line, text, f"{quoted(text)} has no User-agent")
+        elif name not in _OTHER_FIELDS:
+            yield Lint("unreadable_line", line, text, quoted(text))
+
+
+def _about(rule: Rule, code: str, detail: str) -> Lint:
+    return Lint(code, rule.line, rule.pattern, f"{quoted(str(rule))} {detail}")
+
+
+def _dropped_rules(robots: Robots) -> Iterator[Lint]:
+    everyone = Matcher(robots, "")
+    closed = [rule for rule in everyone.rules if not rule.allow]
+    # Closing the site to all but a few named crawlers is deliberate.
+    if not closed or not everyone.allows("/"):
+        return
+    by_token: dict[str, Robots] = {}
+    for group in robots.groups:
+        for token in {product_token(agent).lower() for agent in group.agents} - {""}:
+            by_token.setdefault(token, Robots()).groups.append(group)
+    for token, own_groups in by_token.items():
+        own = Matcher(own_groups, token)
+        repeated = {rule.pattern for rule in own.rules}
+        dropped = (
+            rule
+            for rule in closed
+            if rule.pattern not in repeated and own.allows(_sample_path(rule.pattern))
+        )
+        if rule := next(dropped, None):
+            group = own.groups[0]
+            agent = next(each for each in group.agents if product_token(each).lower() == token)
+            detail = f"{quoted(agent)} is not bound by {quoted(str(rule))}"
+            yield Lint("group_drops_rules", group.line, agent, detail)
+
+
+def _sample_path(pattern: str) -> str:
+    return "/" + pattern.removesuffix("$").replace("*", "x").removeprefix("/")
+
+
+def _blocked_sitemaps(robots: Robots) -> Iterator[Lint]:
+    blocking: dict[Rule, str] = {}
+    for agent in _SITEMAP_READERS:
+        matcher = Matcher(robots, agent)
+        # A crawler that is shut out altogether has no use for the sitemap.
+        if agent == GOOGLEBOT or matcher.allows("/"):
+            for path in _SITEMAP_PATHS:
+                if rule := matcher.blocking(path):
+                    blocking.setdefault(rule, f"blocks {path} for {agent}")
+    for rule, detail in blocking.items():
+        yield _about(rule, "sitemap_blocked", detail)
+
+
+def _never_matches(pattern: str) -> str | None:
+    if pattern and not pattern.startswith(("/", "*")):
+        return "does not start with /"
+    if re.search(r"\s", pattern):
+        return "holds a space, which URLs spell %20"
+    if "$" in pattern[:-1]:
+        return "has $ before its end, where it is a plain dollar sign"
+    if "%23" in pattern:
+        return "holds #, and crawlers never send a fragment"
+    return None

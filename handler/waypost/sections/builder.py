@@ -1,0 +1,255 @@
+"""Build one section: read, select, sort, paginate, render, gzip. Nothing here goes live."""
+
+import json
+from bisect import bisect_left
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+
+from waypost.dates import w3c
+from waypost.digests import digest
+from waypost.entries import EntryBlock
+from waypost.errors import Refused, StoreError, quoted
+from waypost.keys import BUILT
+from waypost.limits import MAX_NEWS_URLS
+from waypost.manifests.manifest import Manifest
+from waypost.reports import Report
+from waypost.robots.matcher import matcher_for
+from waypost.sections import guards
+from waypost.sections.context import BuildContext
+from waypost.sections.lastmod import NEARLY_ALL, TOO_FEW_TO_TELL, date_by_hash, watch_dates
+from waypost.sections.reader import ReadOptions, sorted_records
+from waypost.sections.row_report import RowReport, carry_over
+from waypost.sections.sort import unique, watch_slashes
+from waypost.sections.writer import LineFile, ObjectWriter
+from waypost.settings.policy import Policy
+from waypost.sitemaps.diff import Change, Comparison
+from waypost.sitemaps.format import Story, newest, story_of, url_lines
+from waypost.sitemaps.pages import Page
+from waypost.state.model import Section
+from waypost.state.objects import (
+    GzipLines,
+    read_left_out,
+    read_page,
+    read_report,
+    stored_entries,
+    stored_lines,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class SectionSpec:
+    host: str
+    name: str
+    policy: Policy
+    live: Section | None
+    last_seen: int  # when its previous manifest was
+    force: bool = False
+    strict: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class SectionResult:
+    spec: SectionSpec
+    report: Report
+    at: int
+    digest: str = ""  # of the manifest
+    section: Section | None = None  # None if it is refused
+    report_key: str = ""
+
+
+def build_section(
+    context: BuildContext, spec: SectionSpec, manifest: Manifest | None
+) -> SectionResult:
+    """Without a manifest, select the live section's own entries again under new rules."""
+    try:
+        with ExitStack() as stack:
+            return _Build(context, spec, manifest, stack).run()
+    except OSError as error:
+        raise StoreError(
+            f"Cannot write temporary files: {error.strerror or error}. "
+            "Free some space, or point TMPDIR at a disk that has some."
+        ) from error
+
+
+class _Build:
+    def __init__(
+        self, context: BuildContext, spec: SectionSpec, manifest: Manifest | None, stack: ExitStack
+    ) -> None:
+        self._context = context
+        self._spec = spec
+        self._manifest = manifest
+        self._stack = stack
+        self._live = spec.live or Section("", "", 0, ())
+        self._digest = manifest.digest if manifest else self._live.digest
+        self._origin = spec.policy.origin(spec.host)
+        self._rules = matcher_for(spec.policy.rules)
+        self._row_report = RowReport(manifest.name if manifest else spec.name)
+        self._writer = ObjectWriter(context, spec.host)
+        self._line_file = stack.enter_context(closing(LineFile()))
+        self._ledger = stack.enter_context(closing(GzipLines()))
+        stack.callback(self._row_report.left_out_lines.close)
+        self._stories: list[Story] = []
+        self._selected = 0
+        self._has_hashes = self._is_counted = False
+
+    def run(self) -> SectionResult:
+        spec, row_report, now = self._spec, self._row_report, self._context.now()
+        try:
+            self._render(self._read(self._manifest) if self._manifest else self._recall())
+            if self._manifest:
+                guards.check_invalid_rows(row_report, finished=True)
+                guards.check_yield(
+                    row_report, self._selected, self._live.selected, force=spec.force
+                )
+            old = [replace(page, key=self._if_stored(page.key)) for page in self._live.pages]
+            pages = self._writer.put_pages(self._line_file, old, f"Writing {spec.name}")
+            report = self._report(len(pages), self._compare(old, pages))
+            if spec.strict:
+                invalid = [each for each in report.left_out if each.code == "invalid"]
+                guards.check_strict([*invalid, *report.warnings])
+        except Refused as error:
+            if isinstance(error, guards.TooLarge) and self._context.role == "request":
+                raise
+            report = replace(self._report(0, Change()), refusal=error.refusal)
+            return SectionResult(
+                spec, report, now, self._digest, None, self._writer.put_report(report)
+            )
+        section = self._section(pages, report)
+        return SectionResult(spec, report, now, self._digest, section, section.report)
+
+    def _read(self, manifest: Manifest) -> Iterator[EntryBlock]:
+        context, row_report = self._context, self._row_report
+        options = ReadOptions(self._spec.host, self._spec.policy, context.now())
+        records = sorted_records(context, manifest, options, row_report, self._stack)
+        uploaded = min(manifest.uploaded, context.now())
+        blocks = watch_slashes(
+            watch_dates(unique(records, row_report), uploaded, row_report), row_report
+        )
+        # With no earlier hashes to compare, any date would be invented.
+        if self._live.has_hashes and self._if_stored(self._live.ledger):
+            # A file that was copied with its times may claim to be older than its forerunner.
+            uploaded = uploaded if uploaded >= self._spec.last_seen else context.now()
+            ledger = stored_lines(context.store, self._live.ledger)
+            blocks = date_by_hash(blocks, self._stack.enter_context(closing(ledger)), w3c(uploaded))
+        return self._shown(blocks, row_report.rows)
+
+    def _recall(self) -> Iterator[EntryBlock]:
+        live, store = self._live, self._context.store
+        guards.check_size(self._spec.name, self._context.ceiling, rows=live.selected)
+        for key in filter(None, [live.ledger, *(page.key for page in live.pages)]):
+            if not self._if_stored(key):
+                raise StoreError(f"{store.location}/{key} is gone. Publish its section again.")
+        self._row_report.rows = live.selected
+        if report := read_report(store, live.report):
+            carry_over(
+                self._row_report, report, read_left_out(store, self._if_stored(live.left_out))
+            )
+        return self._shown(stored_entries(store, live), live.selected)
+
+    def _shown(self, blocks: Iterable[EntryBlock], total: int) -> Iterator[EntryBlock]:
+        for entries in blocks:
+            self._context.progress(f"Sorting {self._spec.name}", self._selected, total)
+            yield entries
+
+    def _render(self, blocks: Iterable[EntryBlock]) -> None:
+        for entries in blocks:
+            self._selected += len(entries)
+            self._has_hashes = self._has_hashes or any(entries.hashes)
+            blocked = self._rules.blocked_among(entries.paths)
+            self._ledger.add(ledger_lines(entries, blocked))
+            for index, rule in blocked.items():
+                path = entries.paths[index]
+                self._row_report.leave_out(
+                    path, "disallowed", entries.places[index], rule.over(path)
+                )
+            entries.drop(blocked)
+            self._line_file.add(url_lines(entries, self._origin))
+            if any(entries.news):
+                pairs = zip(entries.paths, entries.news, strict=True)
+                self._stories += (story_of(self._origin + at, news) for at, news in pairs if news)
+            if len(self._stories) > 10 * MAX_NEWS_URLS:
+                self._stories = newest(self._stories)
+        self._is_counted = True
+
+    def _compare(self, old: list[Page], new: tuple[Page, ...]) -> Change:
+        line_file = self._line_file
+        comparison = Comparison(self._on_removed)
+        kept = {page.digest for page in new}
+        starts = [
+            bisect_left(range(len(line_file)), page.start, key=line_file.path) for page in old
+        ]
+        for page, (first, end) in zip(old, pairwise([*starts, len(line_file)]), strict=True):
+            if page.key and page.digest not in kept:
+                self._context.progress(f"Comparing {self._spec.name}", first, len(line_file))
+                comparison.compare(
+                    read_page(self._context.store, page), line_file.blocks(first, end)
+                )
+        if comparison.redated >= max(TOO_FEW_TO_TELL, NEARLY_ALL * self._live.urls):
+            detail = f"{comparison.redated:,} of {self._live.urls:,} URLs have a new date"
+            self._row_report.warn("dates_move_together", "", detail)
+        return comparison.result(self._live.urls, len(line_file))
+
+    def _on_removed(self, path: str) -> None:
+        if self._live.basis != self._spec.policy.basis and (rule := self._rules.blocking(path)):
+            detail = f"{quoted(path)} was listed and is now under {quoted(str(rule))}"
+            self._row_report.warn("disallow_to_deindex", "", detail)
+
+    def _report(self, pages: int, change: Change) -> Report:
+        spec, row_report = self._spec, self._row_report
+        if not self._is_counted:
+            # Counts from part of a file would not add up.
+            return Report(spec.host, spec.name, tuple(row_report.files))
+        if pages and (spec.policy.alias_of or not spec.policy.crawl):
+            why = "the host is an alias" if spec.policy.alias_of else "crawl is false"
+            row_report.warn("not_served", "", why)
+        return Report(
+            spec.host,
+            spec.name,
+            tuple(row_report.files),
+            rows=row_report.rows,
+            listed=len(self._line_file),
+            left_out=row_report.left_out.summary(),
+            warnings=row_report.warnings.summary(),
+            pages=pages,
+            pages_written=self._writer.pages_written if pages else 0,
+            added=change.added,
+            changed=change.changed,
+            removed=change.removed,
+        )
+
+    def _section(self, pages: tuple[Page, ...], report: Report) -> Section:
+        news = json.dumps(newest(self._stories)).encode() if self._stories else None
+        return Section(
+            digest=self._digest,
+            basis=self._spec.policy.basis,
+            selected=self._selected,
+            pages=pages,
+            has_hashes=self._has_hashes,
+            news_digest=digest([news]) if news else "",
+            report=self._writer.put_report(report),
+            left_out=self._writer.put("left-out.tsv.gz", self._row_report.left_out_lines.finish()),
+            ledger=self._writer.put("ledger.tsv.gz", self._ledger.finish()),
+            news=self._writer.put("news.json", news),
+        )
+
+    def _if_stored(self, key: str) -> str:
+        """Checking lets a new build repair a release that has lost an object."""
+        return key if key and key in self._stored else ""
+
+    @cached_property
+    def _stored(self) -> set[str]:
+        return {item.key for item in self._context.store.items(f"{BUILT}{self._spec.host}/")}
+
+
+def ledger_lines(entries: EntryBlock, blocked: Collection[int]) -> list[str]:
+    """`blocked` is in rising order."""
+    if not any(entries.hashes) and not any(entries.news):
+        return [entries[index].record for index in blocked]
+    return [
+        "\t".join(row if index in blocked else (row[0], row[1], "", *row[3:]))
+        for index, row in enumerate(zip(*entries.columns, strict=True))
+        if row[3] or row[4] or index in blocked
+    ]

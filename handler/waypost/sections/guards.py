@@ -1,0 +1,75 @@
+"""The reasons for refusing an upload that could be read."""
+
+from collections.abc import Mapping, Sequence
+
+from waypost.errors import Refused
+from waypost.findings import Finding
+from waypost.limits import MAX_INVALID_ROWS, Ceiling, PageLimits
+from waypost.sections.row_report import RowReport
+from waypost.sitemaps.format import render_index
+from waypost.sitemaps.pages import Page, page_name
+
+_TOLERATED_ROWS = 10
+_TOLERATED_SHARE = 0.05
+_SMALL_SECTION = 100
+
+
+class TooLarge(Refused):
+    """Too much for this machine. A request leaves it to the builder instead of refusing."""
+
+
+def check_size(name: str, ceiling: Ceiling, *, rows: int = 0, size: int = 0) -> None:
+    if rows > ceiling.rows or size > ceiling.bytes:
+        over = f"{ceiling.rows:,} rows" if rows > ceiling.rows else f"{ceiling.bytes:,} bytes"
+        raise TooLarge(
+            name,
+            f"It holds over {over}, the most that one section may hold here.",
+            "Split it into sections, which build in parallel, "
+            "or run waypost publish on a bigger machine.",
+        )
+
+
+def check_invalid_rows(row_report: RowReport, *, finished: bool) -> None:
+    invalid = row_report.left_out.counts["invalid"]
+    tolerated = _TOLERATED_ROWS if finished else MAX_INVALID_ROWS
+    if invalid > tolerated and invalid > _TOLERATED_SHARE * row_report.rows:
+        (finding,) = (each for each in row_report.left_out.summary() if each.code == "invalid")
+        raise _because(finding, f"{invalid:,} of {row_report.rows:,} rows are invalid.")
+
+
+def check_yield(row_report: RowReport, selected: int, live: int, *, force: bool) -> None:
+    """Both counts are from before robots filtering, so a change of rules trips neither."""
+    if not selected:
+        for finding in row_report.left_out.summary()[:1]:
+            raise _because(finding, f"It yields no URL ({finding.message}: {finding.count:,}).")
+        remedy = "Check the export. To take the section down, delete it or run waypost remove."
+        raise Refused(row_report.name, "It yields no URL.", remedy)
+    if not force and live >= _SMALL_SECTION and selected * 2 < live:
+        cause = f"It has {selected:,} URL{'s' * (selected != 1)} where {live:,} are live."
+        raise Refused(row_report.name, cause, "If that is intended, publish with --force.")
+
+
+def check_strict(findings: Sequence[Finding]) -> None:
+    for finding in findings[:1]:
+        raise _because(finding, f"--strict allows no invalid row or warning: {finding.message}.")
+
+
+def check_index(
+    name: str, origin: str, sections: Mapping[str, Sequence[Page]], limits: PageLimits
+) -> None:
+    # New pages have no number yet, so allow each the longest that it could get.
+    lines = [
+        (f"{origin}/{page_name(section, page.number or 10**9)}.xml.gz", "2000-01-01T00:00:00Z")
+        for section, pages in sections.items()
+        for page in pages
+    ]
+    if len(lines) > limits.urls or len(render_index(lines)) > limits.xml_bytes:
+        cause = f"The host would have {len(lines):,} pages, more than one index can name."
+        raise Refused(name, cause, "Remove or combine sections, or spread them over hosts.")
+
+
+def _because(finding: Finding, cause: str) -> Refused:
+    first = finding.examples[0]
+    return Refused(
+        first.file, f"{cause} The first: {first.detail}.", finding.remedy, line=first.line
+    )

@@ -1,0 +1,127 @@
+"""A section's dates: read from their column, made from hashes, and checked as a whole."""
+
+from collections import Counter
+from collections.abc import Container, Iterable, Iterator, Sequence
+from datetime import tzinfo
+from itertools import islice
+from typing import Any
+
+from waypost.dates import (
+    AmbiguousDate,
+    BadDate,
+    DateOrder,
+    order_shown_by,
+    past_date,
+    plain_dates,
+    w3c,
+)
+from waypost.entries import Entry, EntryBlock
+from waypost.sections.row_report import RowReport
+from waypost.state.objects import GzipLines, lines_in
+
+NEARLY_ALL = 0.9
+TOO_FEW_TO_TELL = 10
+_SAMPLE = 4096
+_BUILD_SECONDS = 3600
+
+
+class LastmodParser:
+    """03/04/2026 can be read only once some other row has shown which number is the day."""
+
+    def __init__(self, zone: tzinfo, now: int, row_report: RowReport) -> None:
+        self._zone = zone
+        self._now = now
+        self._row_report = row_report
+        self.orders: set[DateOrder | None] = set()
+        self.waiting = GzipLines()
+
+    def read(
+        self, values: Sequence[Any], places: Sequence[str], skip: Container[int]
+    ) -> tuple[list[str], list[int]]:
+        """The dates, and the positions of those that must wait."""
+        dates = ["" if value is None else value for value in values]
+        if clean := plain_dates(dates, self._zone, self._now):
+            return clean, []
+        waiting = []
+        known: dict[str, str] = {}
+        for index, value in enumerate(dates):
+            if type(value) is str and value in known:
+                dates[index] = known[value]
+                continue
+            self.orders.add(order_shown_by(value))
+            dates[index] = ""
+            if index in skip:
+                continue
+            try:
+                dates[index] = known[str(value)] = past_date(value, self._zone, self._now) or ""
+            except AmbiguousDate:
+                waiting.append(index)
+            except BadDate as error:
+                self._row_report.warn("bad_date", places[index], str(error))
+        return dates, waiting
+
+    def hold(self, entry: Entry, value: str) -> None:
+        self.waiting.add([entry._replace(lastmod=" ".join(value.split())).record])
+
+    def settled(self) -> Iterator[list[str]]:
+        """The records that waited, once every row has been read."""
+        orders = self.orders - {None}
+        order = orders.pop() if len(orders) == 1 else None
+        stream = self.waiting.finish()
+        records = lines_in(stream) if stream else iter(())
+        while block := list(islice(records, 500)):
+            yield [self._settle(Entry.from_record(record), order).record for record in block]
+
+    def _settle(self, entry: Entry, order: DateOrder | None) -> Entry:
+        try:
+            date = past_date(entry.lastmod, self._zone, self._now, order)
+        except BadDate as error:
+            code = "ambiguous_date" if isinstance(error, AmbiguousDate) else "bad_date"
+            self._row_report.warn(code, entry.place, str(error))
+            date = None
+        return entry._replace(lastmod=date or "")
+
+
+def date_by_hash(
+    blocks: Iterable[EntryBlock], ledger: Iterator[str], uploaded: str
+) -> Iterator[EntryBlock]:
+    """Date an undated URL by the upload in which its hash first appeared."""
+    old = next(ledger, None)
+    for entries in blocks:
+        for index, (path, hash_) in enumerate(zip(entries.paths, entries.hashes, strict=True)):
+            if hash_ and not entries.lastmods[index]:
+                start = path + "\t"
+                while old is not None and old < start:
+                    old = next(ledger, None)
+                before = Entry.from_record(old) if old and old.startswith(start) else None
+                is_known = before is not None and before.hash in (hash_, "")
+                entries.lastmods[index] = before.lastmod if before and is_known else uploaded
+        yield entries
+
+
+def watch_dates(
+    blocks: Iterable[EntryBlock], uploaded: int, row_report: RowReport
+) -> Iterator[EntryBlock]:
+    sample: list[str] = []
+    stride = 1
+    dated = 0
+    for entries in blocks:
+        dates = list(filter(None, entries.lastmods))
+        sample += dates[-dated % stride :: stride]
+        dated += len(dates)
+        while len(sample) > _SAMPLE:
+            sample, stride = sample[::2], stride * 2
+        yield entries
+    if dated < TOO_FEW_TO_TELL:
+        return
+    recently, today = w3c(uploaded - _BUILD_SECONDS), w3c(uploaded)[:10]
+    # Times are compared to the minute, since a build takes a while.
+    moments = Counter(
+        "the time of the upload" if date >= recently or date == today else date[:16]
+        for date in sample
+        if "T" in date or date >= today
+    )
+    for moment, count in moments.most_common(1):
+        if count >= NEARLY_ALL * len(sample):
+            detail = f"{count / len(sample):.0%} of {dated:,} dates are {moment}"
+            row_report.warn("build_time_dates", "", detail)

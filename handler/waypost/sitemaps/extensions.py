@@ -1,0 +1,115 @@
+"""A row's optional values, alternates and images. A bad one costs a warning, never the URL."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import tzinfo
+from typing import Any
+
+from waypost.dates import NULLS
+from waypost.errors import quoted
+from waypost.limits import MAX_IMAGES_PER_URL
+from waypost.sitemaps.format import escape_url
+from waypost.sitemaps.languages import hreflang
+from waypost.urls import BadUrl, linked_url
+
+# What XML 1.0 forbids, and the control characters that it merely discourages.
+_FORBIDDEN = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+_FLAGS = {
+    **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "x", "wahr", "vrai", "ja"), True),
+    **dict.fromkeys(("false", "f", "no", "n", "0", "0.0", "falsch", "faux", "nein"), False),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class RowContext:
+    origin: str
+    url: str
+    zone: tzinfo
+    now: int
+    warn: Callable[[str, str], None]  # code, detail
+
+
+def is_null(value: object) -> bool:
+    return value is None or (isinstance(value, str) and value.strip().lower() in NULLS)
+
+
+def as_list(value: object) -> list[Any]:
+    if isinstance(value, list):
+        return value
+    return [] if is_null(value) else [value]
+
+
+def as_flag(value: object) -> bool:
+    flag = _FLAGS.get(str(value).strip().lower())
+    if flag is None:
+        raise ValueError(f"{quoted(value)} is neither true nor false")
+    return flag
+
+
+def as_text(value: object, limit: int, row: RowContext) -> str:
+    """One line of text that XML can hold, at most `limit` characters long."""
+    if isinstance(value, bool) or not isinstance(value, str | int | float):
+        raise ValueError(f"{quoted(value)} is not text")
+    text, removed = _FORBIDDEN.subn("", str(value))
+    if removed:
+        row.warn("text_changed", f"control characters removed from {quoted(value)}")
+    text = re.sub(r"[ \t\r\n]+", " ", text).strip()
+    if len(text) > limit:
+        row.warn("text_changed", f"{quoted(text)} cut to {limit:,} characters")
+        text = text[:limit].rstrip()
+    if not text:
+        raise ValueError("it is empty")
+    return text
+
+
+def render_alternates(value: object, row: RowContext) -> str:
+    links: dict[str, str] = {}
+    for given, href in _pairs(value):
+        code = hreflang(given) if isinstance(given, str) and len(given) < 40 else None
+        if code is None:
+            row.warn("bad_field", f"hreflang {quoted(given)} is not like de, en-GB or x-default")
+            continue
+        try:
+            url = linked_url(href, row.origin)
+        except BadUrl as error:
+            row.warn("bad_field", f"alternate {code}: {error}")
+            continue
+        if links.setdefault(code, url) != url:
+            row.warn("bad_field", f"a second alternate for {code}: {quoted(url)}")
+    # Its language is not ours to guess, so the missing link cannot be added.
+    if links and row.url not in links.values():
+        row.warn("hreflang_without_self", quoted(row.url))
+    elements = [
+        f'<xhtml:link rel="alternate" hreflang="{code}" href="{url}"/>'
+        for code, url in sorted(links.items())
+    ]
+    return escape_url("".join(elements))
+
+
+def _pairs(value: object) -> Iterator[tuple[object, object]]:
+    for item in as_list(value):
+        if not isinstance(item, dict):
+            yield item, None
+        elif "href" in item or "url" in item:
+            yield item.get("hreflang") or item.get("lang"), item.get("href") or item.get("url")
+        elif isinstance(item.get("languages"), dict):  # Next.js
+            yield from item["languages"].items()
+        else:
+            yield from ((code, href) for code, href in item.items() if not is_null(href))
+
+
+def render_images(value: object, row: RowContext) -> str:
+    urls: dict[str, None] = {}
+    for item in as_list(value):
+        given = item.get("loc") or item.get("url") if isinstance(item, dict) else item
+        try:
+            urls[linked_url(given, row.origin)] = None
+        except BadUrl as error:
+            row.warn("bad_field", f"image: {error}")
+    if len(urls) > MAX_IMAGES_PER_URL:
+        row.warn("bad_field", f"images after the first {MAX_IMAGES_PER_URL:,} of {len(urls):,}")
+    return "".join(
+        f"<image:image><image:loc>{escape_url(url)}</image:loc></image:image>"
+        for url in list(urls)[:MAX_IMAGES_PER_URL]
+    )

@@ -1,0 +1,101 @@
+"""What is out of date: where a host's sources differ from those last seen."""
+
+from dataclasses import dataclass
+
+from waypost.digests import digest_text
+from waypost.limits import INLINE_CEILING
+from waypost.state.model import SETTINGS, SourceResult, State
+from waypost.state.snapshots import Snapshot, Sources, version_of
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    section: str
+    # False when the live pages are to be selected again under new rules, without the
+    # manifest, because that is refused, rolled back or gone.
+    from_source: bool
+    is_upload: bool
+    # Equal for two jobs with the same inputs.
+    target: str
+
+
+def settings_are_due(snapshot: Snapshot) -> bool:
+    return snapshot.is_known and current(snapshot, SETTINGS) is None
+
+
+def current(snapshot: Snapshot, name: str) -> SourceResult | None:
+    """The outcome for the source as it is listed now, if it has been tried."""
+    sources = snapshot.sources
+    items = sources.settings_items if name == SETTINGS else sources.sections.get(name, ())
+    seen = snapshot.state.seen.get(name)
+    return seen if seen and seen.version == version_of(items) else None
+
+
+def deleted_sections(snapshot: Snapshot) -> set[str]:
+    return snapshot.state.seen.keys() - snapshot.sources.sections.keys() - {SETTINGS}
+
+
+def differs_from_source(state: State, name: str) -> bool:
+    """Whether what is live came from something other than the manifest last seen."""
+    seen, section = state.seen.get(name), state.live.sections.get(name)
+    return seen is None or section is None or seen.digest != section.digest
+
+
+def should_announce(state: State, sources: Sources) -> bool:
+    """robots.txt names the sitemap if there is one, or one is on its way."""
+    live = state.live.sections
+    return any(section.pages for section in live.values()) or any(
+        name not in live and (not seen or seen.refusal or seen.version != version_of(items))
+        for name, items in sources.sections.items()
+        for seen in [state.seen.get(name)]
+    )
+
+
+def light_work_is_due(snapshot: Snapshot) -> bool:
+    """Whether there is work that reads no manifest."""
+    state = snapshot.state
+    if settings_are_due(snapshot):
+        return True
+    return state.policy is not None and (
+        bool(deleted_sections(snapshot))
+        or state.announced != should_announce(state, snapshot.sources)
+    )
+
+
+def job_for(snapshot: Snapshot, name: str, *, again: bool = False) -> Job | None:
+    """`again` asks for a build even of a manifest that was seen, unless it is rolled back."""
+    state, policy = snapshot.state, snapshot.state.policy
+    if policy is None:
+        return None
+    items = snapshot.sources.sections.get(name, ())
+    seen = current(snapshot, name)
+    target = digest_text(version_of(items), policy.digest)
+    if items and (seen is None or (seen.refusal and (again or seen.policy != policy.digest))):
+        return Job(name, from_source=True, is_upload=True, target=target)
+    section = state.live.sections.get(name)
+    if section is None:
+        return None
+    usable = bool(items) and not differs_from_source(state, name) and not (seen and seen.refusal)
+    if usable and (again or section.basis != policy.basis):
+        return Job(name, from_source=True, is_upload=False, target=target)
+    if section.basis != policy.basis:
+        target = digest_text(section.digest, policy.digest)
+        return Job(name, from_source=False, is_upload=False, target=target)
+    return None
+
+
+def jobs(snapshot: Snapshot, *, again: bool = False) -> list[Job]:
+    names = sorted({*snapshot.sources.sections, *snapshot.state.live.sections})
+    return [job for name in names if (job := job_for(snapshot, name, again=again))]
+
+
+def fits_inline(snapshot: Snapshot, job: Job, now: float) -> bool:
+    """Whether the job may be small enough for a request. The rest is the builder's."""
+    section = snapshot.state.live.sections.get(job.section)
+    items = snapshot.sources.sections.get(job.section, ()) if job.from_source else ()
+    if section and section.selected > INLINE_CEILING.rows:
+        return False
+    if sum(item.size for item in items) > INLINE_CEILING.bytes:
+        return False
+    attempt = snapshot.state.attempts.get(job.section)
+    return attempt is None or attempt.target != job.target or attempt.expires > now

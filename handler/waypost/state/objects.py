@@ -1,0 +1,119 @@
+"""The objects that a release names: pages, reports, and gzipped lists of lines."""
+
+import heapq
+import io
+import json
+import tempfile
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from itertools import groupby, islice
+from operator import attrgetter
+from typing import IO, NamedTuple
+
+from isal import igzip, isal_zlib
+
+from waypost.entries import Entry, EntryBlock
+from waypost.gzip_format import GZIP_WBITS
+from waypost.reports import FileNote, Report
+from waypost.sitemaps.format import entry_of, page_lines
+from waypost.sitemaps.pages import Page
+from waypost.state.model import Section
+from waypost.stores.base import Store
+
+
+class GzipLines:
+    def __init__(self) -> None:
+        self._file = tempfile.SpooledTemporaryFile(max_size=1 << 22)  # noqa: SIM115
+        self._compressor = isal_zlib.compressobj(1, wbits=GZIP_WBITS)
+        self._pending: list[str] = []
+        self._is_empty = True
+
+    def add(self, lines: Iterable[str]) -> None:
+        self._pending += lines
+        if len(self._pending) >= 100:
+            self._flush()
+
+    def finish(self) -> IO[bytes] | None:
+        """The gzipped lines, or None if there were none."""
+        self._flush()
+        self._file.write(self._compressor.flush())
+        self._file.seek(0)
+        return None if self._is_empty else self._file
+
+    def dump(self) -> bytes:
+        """`finish`, in a form that another process can `absorb`."""
+        stream = self.finish()
+        return stream.read() if stream else b""
+
+    def absorb(self, dumped: bytes) -> None:
+        for line in lines_in(io.BytesIO(dumped)):
+            self.add([line])
+
+    def close(self) -> None:
+        self._file.close()
+
+    def _flush(self) -> None:
+        if self._pending:
+            text = "\n".join(self._pending) + "\n"
+            self._file.write(self._compressor.compress(text.encode(errors="backslashreplace")))
+            self._pending, self._is_empty = [], False
+
+
+def lines_in(stream: IO[bytes]) -> Iterator[str]:
+    unzipped = igzip.open(stream)  # type: ignore[no-untyped-call]
+    with io.TextIOWrapper(unzipped, encoding="utf-8", newline="\n") as text:
+        for line in text:
+            yield line[:-1]
+
+
+def stored_lines(store: Store, key: str) -> Generator[str, None, None]:
+    if key:
+        with store.open(key) as stream:
+            yield from lines_in(stream)
+
+
+def read_page(store: Store, page: Page) -> list[str]:
+    """The lines of a stored page. Conflict if it is gone."""
+    with store.open(page.key) as stream:
+        return page_lines(isal_zlib.decompress(stream.read(), wbits=GZIP_WBITS))
+
+
+def stored_entries(store: Store, section: Section) -> Iterator[EntryBlock]:
+    listed = (entry_of(line) for page in section.pages for line in read_page(store, page))
+    noted = map(Entry.from_record, stored_lines(store, section.ledger))
+    path = attrgetter("path")
+    records = (
+        "\t".join(map(max, zip(*halves, strict=True)))
+        for _, halves in groupby(heapq.merge(listed, noted, key=path), path)
+    )
+    while block := list(islice(records, 500)):
+        yield EntryBlock.from_records(block)
+
+
+def read_report(store: Store, key: str) -> Report | None:
+    """A lost or damaged report costs only detail, so it stops nothing."""
+    blob = store.read(key) if key else None
+    try:
+        return Report.from_json(json.loads(blob.data)) if blob else None
+    except (ValueError, KeyError, TypeError):
+        return None
+
+
+class LeftOut(NamedTuple):
+    """A line of a section's list of what it left out."""
+
+    url: str  # a path on this host, a full URL on another, or "" for an invalid row
+    code: str
+    place: str
+    detail: str
+
+
+def locate_place(place: str, files: Sequence[FileNote]) -> tuple[str, int | None] | None:
+    """The file and line that an entry's `place` stands for, if it has one."""
+    file, _, line = place.partition(":")
+    if not file or int(file) >= len(files):
+        return None
+    return files[int(file)].name, int(line) if line else None
+
+
+def read_left_out(store: Store, key: str) -> Iterator[LeftOut]:
+    return (LeftOut(*line.split("\t")) for line in stored_lines(store, key))

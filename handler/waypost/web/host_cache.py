@@ -1,0 +1,258 @@
+"""What each host serves, as last read from the store.
+
+Methods take `wait`. Without it they do no I/O, and raise Miss where they would need some, so
+that a warm request never leaves the event loop and a cold one never blocks it.
+"""
+
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from typing import Any, Generic, Self, TypeVar
+
+from waypost.errors import StoreError
+from waypost.hosts import WILDCARD, wildcards_for
+from waypost.keys import BUILT, SITES
+from waypost.settings.policy import Policy
+from waypost.sitemaps.pages import Page, page_name
+from waypost.state.model import LastChange, Retired, State
+from waypost.state.snapshots import Snapshot, read_state
+from waypost.stores.base import Store
+
+_SITE_BYTES = 128_000_000
+_BODY_BYTES = 256_000_000
+# Unknown hosts are kept apart, so that a flood of them pushes out no real one.
+_UNKNOWN_BYTES = 4_000_000
+_RETRY_SECONDS = 5
+_UNREADY_SECONDS = 1
+
+
+# Brings a host up to date, with or without reading its manifests.
+Sync = Callable[[str, bool], Snapshot]
+
+
+class NotCached(Exception):
+    """Ask again with `wait`."""
+
+
+@dataclass(slots=True)
+class CachedHost:
+    host: str
+    revision: int
+    policy: Policy | None  # None until its first settings are accepted
+    announced: bool
+    is_vacant: bool
+    pages: dict[str, Page]
+    retired: dict[str, Retired]
+    news: list[str]  # keys
+    stamps: dict[str, LastChange]
+    # Whatever the routes have prepared from the above.
+    prepared: dict[str, Any] = field(default_factory=dict)
+    # When each of robots.txt and the sitemaps must next be checked.
+    fresh_until: list[float] = field(default_factory=lambda: [0.0, 0.0])
+    read_at: float = 0
+    failure: str = ""  # why this copy is stale
+
+    @classmethod
+    def of(cls, host: str, state: State) -> Self:
+        return cls(
+            host,
+            state.revision,
+            state.policy,
+            state.announced,
+            state.is_vacant,
+            state.live.pages,
+            {page_name(each.section, each.page.number): each for each in state.retired},
+            [section.news for section in state.live.sections.values() if section.news],
+            dict(state.stamps),
+        )
+
+    @property
+    def size(self) -> int:
+        """An upper estimate, with room for what the routes prepare."""
+        pages = [*self.pages.values(), *(each.page for each in self.retired.values())]
+        rules = len(self.policy.rules) if self.policy else 0
+        return 6000 + 4 * rules + sum(4000 + len(page.start) + len(page.last) for page in pages)
+
+
+class HostCache:
+    def __init__(
+        self,
+        store: Store,
+        sync: Sync,
+        refresh_seconds: float,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self.store = store
+        self._sync = sync
+        self._refresh = refresh_seconds
+        self._clock = clock
+        self._sites: Cache[CachedHost] = Cache(_SITE_BYTES)
+        self._bodies: Cache[bytes] = Cache(_BODY_BYTES)
+        self._unknown: Cache[float] = Cache(_UNKNOWN_BYTES)
+        self._wildcards: frozenset[str] | None = None
+        self._wildcards_until = 0.0
+        self._flights = SingleFlight()
+
+    def resolve(self, host: str, *, sitemaps: bool, wait: bool) -> CachedHost | None:
+        """The host's own site, or else the longest wildcard that covers it."""
+        own = failure = None
+        try:
+            own = self.site(host, sitemaps=sitemaps, wait=wait)
+            if own and not own.is_vacant:
+                return own
+        except StoreError as error:
+            # Only a host that was last seen to have no site may fall back to a wildcard.
+            if self._unknown.get(host) is None:
+                raise
+            failure = error
+        known = self._known_wildcards(wait)
+        for name in wildcards_for(host) if known else ():
+            if name in known and (site := self.site(name, sitemaps=False, wait=wait)):
+                return site
+        if failure:
+            raise failure
+        return own
+
+    def site(self, host: str, *, sitemaps: bool, wait: bool) -> CachedHost | None:
+        site, now = self._sites.get(host), self._clock()
+        if site is None and now < (self._unknown.get(host) or 0):
+            return None
+        if site and now < site.fresh_until[sitemaps]:
+            return site
+        if site and site.pages and (host, sitemaps) in self._flights:
+            return site
+        if not wait:
+            raise NotCached
+        return self._flights.run((host, sitemaps), lambda: self._check(host, sitemaps))
+
+    def reread(self, host: str, *, wait: bool) -> CachedHost | None:
+        """The state as it is now: another process may have named a page that we do not know."""
+        if not wait:
+            raise NotCached
+        began = self._clock()
+        state, _ = read_state(self.store, host)
+        return self._keep(CachedHost.of(host, state), began) if state.policy else None
+
+    def body(self, name: str, make: Callable[[], bytes], *, wait: bool) -> bytes:
+        """`name` must depend on the content alone."""
+        body = self._bodies.get(name)
+        if body is None:
+            if not wait:
+                raise NotCached
+            body = self._flights.run(name, make)
+            self._bodies.put(name, body, len(body) + 300)
+        return body
+
+    def _check(self, host: str, sitemaps: bool) -> CachedHost | None:
+        began = self._clock()
+        try:
+            snapshot = self._sync(host, sitemaps)
+        except StoreError as error:
+            site = self._sites.get(host)
+            if site is None:
+                raise
+            site.failure = str(error)
+            site.fresh_until[sitemaps] = self._clock() + min(self._refresh, _RETRY_SECONDS)
+            return site
+        if not snapshot.is_known:
+            self._sites.drop(host)
+            self._unknown.put(host, began + self._refresh, len(host) + 250)
+            return None
+        site = self._keep(CachedHost.of(host, snapshot.state), began)
+        is_unready = site.policy is None or (sitemaps and site.announced and not site.pages)
+        until = self._clock() + min(
+            self._refresh, _UNREADY_SECONDS if is_unready else self._refresh
+        )
+        site.fresh_until[: sitemaps + 1] = [until] * (sitemaps + 1)
+        return site
+
+    def _keep(self, site: CachedHost, began: float) -> CachedHost:
+        held = self._sites.get(site.host)
+        # Two reads can overtake each other. A state that was deleted starts again from 1.
+        if held and held.revision > site.revision and held.read_at > began:
+            return held
+        site.read_at = self._clock()
+        if held:
+            site.fresh_until = held.fresh_until
+        self._unknown.drop(site.host)
+        self._sites.put(site.host, site, site.size)
+        return site
+
+    def _known_wildcards(self, wait: bool) -> frozenset[str]:
+        """One listing answers for every unknown host, however many labels it has."""
+        if self._wildcards is not None and self._clock() < self._wildcards_until:
+            return self._wildcards
+        if not wait:
+            raise NotCached
+        seconds = self._refresh
+        try:
+            found = (self.store.folders(folder + WILDCARD) for folder in (SITES, BUILT))
+            self._wildcards = frozenset().union(*found)
+        except StoreError:
+            if self._wildcards is None:
+                raise
+            seconds = min(seconds, _RETRY_SECONDS)
+        self._wildcards_until = self._clock() + seconds
+        return self._wildcards
+
+
+_Value = TypeVar("_Value")
+
+
+class Cache(Generic[_Value]):
+    """Drops what was least recently used once it holds too many bytes."""
+
+    def __init__(self, max_bytes: int) -> None:
+        self._max_bytes = max_bytes
+        self._entries: OrderedDict[str, tuple[_Value, int]] = OrderedDict()
+        self._lock = threading.Lock()
+        self.bytes = 0
+
+    def get(self, key: str) -> _Value | None:
+        with self._lock:
+            entry = self._entries.get(key)
+            if entry is None:
+                return None
+            self._entries.move_to_end(key)
+            return entry[0]
+
+    def put(self, key: str, value: _Value, size: int) -> None:
+        with self._lock:
+            self.bytes += size - self._entries.get(key, (value, 0))[1]
+            self._entries[key] = (value, size)
+            self._entries.move_to_end(key)
+            while self.bytes > self._max_bytes:
+                self.bytes -= self._entries.popitem(last=False)[1][1]
+
+    def drop(self, key: str) -> None:
+        with self._lock:
+            if entry := self._entries.pop(key, None):
+                self.bytes -= entry[1]
+
+
+class SingleFlight:
+    """Callers who ask for the same thing at the same time get one call's result."""
+
+    def __init__(self) -> None:
+        self._running: dict[Hashable, Future[Any]] = {}
+
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._running
+
+    def run(self, key: Hashable, work: Callable[[], _Value]) -> _Value:
+        ours: Future[_Value] = Future()
+        running: Future[_Value] = self._running.setdefault(key, ours)
+        if running is not ours:
+            return running.result()
+        try:
+            result = work()
+        except BaseException as error:
+            del self._running[key]
+            ours.set_exception(error)
+            raise
+        del self._running[key]
+        ours.set_result(result)
+        return result

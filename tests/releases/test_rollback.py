@@ -1,0 +1,145 @@
+from dataclasses import replace
+from email.utils import parsedate_to_datetime
+
+import pytest
+
+from tests.support.memory import Watched
+from tests.support.world import HOST, World, numbered
+from waypost.errors import Conflict, Refused
+from waypost.limits import GRACE_SECONDS
+from waypost.releases.prune import prune
+from waypost.releases.rollback import remove, rollback
+from waypost.releases.updater import StateUpdater
+from waypost.sitemaps.diff import Change
+
+
+@pytest.fixture
+def world():
+    world = World()
+    world.build("pages.txt", ["/good", "/same"])
+    world.build("pages.txt", ["/bad", "/same", "/worse"])
+    return world
+
+
+def date_of(reply):
+    return parsedate_to_datetime(reply.headers["last-modified"])
+
+
+def test_a_rollback_is_a_new_release_with_a_later_date(world):
+    bad = world.get("/sitemap.xml")
+    world.wait(-500)
+    release = rollback(world.context, HOST, None, None)
+    assert (release.number, release.changes) == (3, {"pages": Change(added=1, removed=2)})
+    assert world.paths() == ["/good", "/same"]
+    assert date_of(world.get("/sitemap.xml")) > date_of(bad)
+
+
+def test_it_holds_until_that_source_changes(world):
+    rollback(world.context, HOST, None, None)
+    world.build("other.txt", ["/other"])
+    world.build("robots.txt", "User-agent: *\nDisallow: /same")
+    world.sync(force=True)
+    assert world.paths() == ["/other", "/good"]
+    assert [section.rolled_back for section in world.status().sections] == [False, True]
+    world.build("pages.txt", ["/new"])
+    assert world.paths() == ["/other", "/new"]
+
+
+def test_it_holds_in_a_copy_of_the_store_and_yields_to_publish(world, directory):
+    rollback(world.context, HOST, None, None)
+    for key, (_, data) in world.store.objects.items():
+        directory.put(key, data)
+    copy = World(directory)
+    copy.sync()
+    assert copy.paths() == ["/good", "/same"]
+    for each in (world, copy):
+        each.publish({"pages.txt": ["/bad", "/same", "/worse"]})
+        assert "/bad" in each.paths()
+
+
+def test_rules_go_back_with_what_they_did_to_the_sitemap_and_outlast_new_defaults(world):
+    before = world.get("/robots.txt").body, world.xml()
+    world.publish({"robots.txt": "User-agent: *\nDisallow: /"}, force=True)
+    rollback(world.context, HOST, None, None)
+    world.store.put("sites/_defaults.toml", b"cache_seconds = 7")
+    world.sync()
+    assert (world.get("/robots.txt").body, world.xml()) == before
+    assert "max-age=7," in world.get("/robots.txt").headers["cache-control"]
+
+
+def test_one_section_goes_back_under_todays_rules(world):
+    world.build("other.txt", ["/other"])
+    world.build("robots.txt", "User-agent: *\nDisallow: /same")
+    rollback(world.context, HOST, "pages", None)
+    assert world.paths() == ["/other", "/good"]
+
+
+def test_one_publish_is_one_step_and_an_unchanged_one_is_none(world):
+    files = {"site.toml": "cache_seconds = 9", "pages.txt": ["/x"], "more.txt": ["/y"]}
+    assert world.publish(files).release == world.publish(files).release == 3
+    rollback(world.context, HOST, None, 1)
+    assert world.paths() == ["/good", "/same"]
+
+
+def test_ten_releases_are_kept(world):
+    for number in range(12):
+        world.build("pages.txt", [f"/{number}"])
+    with pytest.raises(Refused, match=r"no earlier release 3 .* one of 13, .*, 4\."):
+        rollback(world.context, HOST, None, 3)
+
+
+def test_a_write_that_only_seemed_to_fail_does_not_roll_back_twice(world):
+    def lose_the_reply(method, key, call):
+        result = call()
+        if method == "swap":
+            raise Conflict("412 on the retry")
+        return result
+
+    rollback(replace(world.context, store=Watched(world.store, lose_the_reply)), HOST, None, None)
+    assert (world.state().live.number, world.paths()) == (3, ["/good", "/same"])
+
+
+def test_a_deleted_section_can_be_brought_back(world):
+    world.delete("pages.txt")
+    world.sync()
+    rollback(world.context, HOST, None, None)
+    world.sync()
+    assert "/bad" in world.paths()
+    remove(world.context, HOST, "pages")
+    assert world.get("/sitemap.xml").status == 404
+
+
+def test_remove_takes_a_host_down_and_its_numbers_are_not_used_again(world):
+    world.build("robots.txt", "User-agent: *\nDisallow: /x")
+    world.store.put("sites/_defaults.toml", b"")
+    remove(world.context, HOST, None)
+    world.sync()
+    assert [item.key for item in world.store.items("sites/")] == ["sites/_defaults.toml"]
+    assert world.get("/robots.txt").status == world.get("/sitemap-pages-1.xml").status == 404
+    world.build("pages.txt", ["/a"])
+    assert list(world.state().live.pages) == ["sitemap-pages-2"]
+    assert "/x" not in world.get("/robots.txt").text
+
+
+def test_pruning_deletes_only_what_is_old_and_unreferenced():
+    world = World(urls=2)
+    world.build("pages.txt", numbered(4))
+    for number in range(12):
+        world.build("pages.txt", [f"/{number}"])
+    assert prune(StateUpdater(world.context, HOST)) == 0
+    world.wait(GRACE_SECONDS + 1)
+    world.store.put(f"built/{HOST}/objects/of-a-running-build", b"")
+    assert prune(StateUpdater(world.context, HOST)) > 0
+    left = {item.key for item in world.store.items("built/")} - set(world.state().keys())
+    assert left == {f"built/{HOST}/state.json", f"built/{HOST}/objects/of-a-running-build"}
+    assert world.state().retired == ()
+    rollback(world.context, HOST, None, 3)
+    assert world.paths() == ["/1"]
+
+
+def test_a_forced_build_writes_a_lost_page_again(world):
+    before = world.get("/sitemap.xml")
+    world.store.delete(world.state().live.pages["sitemap-pages-1"].key)
+    assert world.get("/sitemap.xml").status == 503
+    world.sync(force=True)
+    assert world.get("/sitemap.xml") == before

@@ -1,0 +1,256 @@
+"""Everything at once: any action can fail, crash or be overtaken at any call to the store."""
+
+import re
+from contextlib import suppress
+from dataclasses import replace
+from email.utils import parsedate_to_datetime
+
+import pytest
+from hypothesis import Phase, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
+
+from tests.support.judges import locs
+from tests.support.memory import Watched
+from tests.support.world import HOST, World
+from waypost.errors import Conflict, Refused, StoreError
+from waypost.limits import GRACE_SECONDS
+from waypost.releases.prune import prune
+from waypost.releases.rollback import rollback
+from waypost.releases.sync import sync_host
+from waypost.releases.updater import StateUpdater
+from waypost.state.snapshots import Snapshot, list_sources, read_state
+
+sections = st.sampled_from(["a", "b"])
+sizes = st.integers(1, 9)
+# By the number of the store call that it strikes.
+mishaps = st.dictionaries(
+    st.integers(0, 5) | st.integers(0, 30),
+    st.sampled_from(["409", "412", "500", "timeout", "lost reply", "lost 412", "crash"])
+    | st.tuples(st.sampled_from(["overtake", "overtake", "delete", "prune"]), sections),
+    max_size=2,
+)
+
+
+class Crash(BaseException):
+    pass
+
+
+class Machine(RuleBasedStateMachine):
+    """Every upload has a serial number in its URLs, so what is live can be traced to it."""
+
+    def __init__(self):
+        super().__init__()
+        self.world = World(urls=3)
+        self.serial = 0
+        self.acceptable = {}  # serial: its paths
+        self.newest = {}  # section or "rules": serial of the file under sites/, or None if bad
+        self.live = {}  # section: serial, as last observed
+        self.held = set()
+        self.named = {}  # page: when an index last named it
+        self.dates = {}
+        self.warm = self.world.instance(refresh=30)
+        self.put("a", 4)
+        self.world.sync()
+
+    def content(self, section, size):
+        self.serial += 1
+        # Half the URLs stay from one upload to the next, so that pages are inherited.
+        paths = [f"/{section}/{n}" for n in range(size)] + [
+            f"/{section}/{size // 2}-v{self.serial}"
+        ]
+        self.acceptable[self.serial] = sorted(paths)
+        return [{"loc": path} for path in paths]
+
+    def put(self, section, size):
+        self.world.upload(f"{section}.jsonl", self.content(section, size))
+        self.newest[section] = self.serial
+        self.held.discard(section)
+
+    def unreliable(self, plan):
+        def hook(method, key, call):
+            mishap = plan.get(len(store.calls) - 1)
+            if mishap == "crash":
+                crashed.append(True)
+            if crashed:
+                raise Crash
+            if isinstance(mishap, tuple):
+                self.interfere(*mishap)
+            elif mishap in ("500", "timeout"):
+                raise StoreError(mishap)
+            elif mishap in ("409", "412") and method in ("swap", "open"):
+                raise Conflict(mishap)
+            result = call()
+            if method == "swap":
+                self.observe()
+            if mishap == "lost reply" or (mishap == "lost 412" and method == "swap"):
+                raise (StoreError if mishap == "lost reply" else Conflict)(mishap)
+            return result
+
+        crashed, store = [], Watched(self.world.store, hook)
+        return replace(self.world.context, store=store)
+
+    def interfere(self, action, section):
+        if action == "overtake":
+            self.put(section, 3)
+        elif action == "delete":
+            self.delete(section)
+        else:
+            self.world.wait(GRACE_SECONDS + 1)
+            prune(StateUpdater(self.world.context, HOST))
+        sync_host(replace(self.world.context, role="command"), HOST)
+        self.observe()
+
+    @rule(section=sections, size=sizes)
+    def upload(self, section, size):
+        self.put(section, size)
+
+    @rule(section=sections)
+    def upload_a_cut_file(self, section):
+        self.world.upload(f"{section}.jsonl", f'{{"loc": "/REFUSED{self.serial}"}}\n{{"lo')
+        self.newest[section] = None
+
+    @rule(section=sections)
+    def delete(self, section):
+        self.world.delete(f"{section}.jsonl")
+        self.newest.pop(section, None)
+
+    @rule(blocked=st.sampled_from(["/a/0", "/b/0", "/x", "/"]))
+    def change_the_rules(self, blocked):
+        self.serial += 1
+        self.world.upload("robots.txt", f"# v{self.serial}\nUser-agent: *\nDisallow: {blocked}$\n")
+        self.newest["rules"] = None if blocked == "/" else self.serial
+        self.held.discard("rules")
+
+    @rule(section=sections, size=sizes, plan=mishaps)
+    def publish(self, section, size, plan):
+        def note_the_upload(method, key, call):
+            result = call()
+            if method == "put" and key.startswith("sites/"):
+                self.newest[section] = serial
+                uploaded.append(serial)
+            return result
+
+        rows, serial, uploaded = self.content(section, size), self.serial, []
+        context = self.unreliable(plan)
+        context.store.inner = Watched(self.world.store, note_the_upload)
+        # Ours may be overtaken before it is uploaded, and is then the newer all the same.
+        self.publishing = serial
+        with suppress(StoreError, Crash):
+            self.world.publish({f"{section}.jsonl": rows}, context=context)
+        if uploaded:
+            self.held.discard(section)
+
+    @rule(plan=mishaps)
+    def build(self, plan):
+        with suppress(StoreError, Crash):
+            sync_host(self.unreliable(plan), HOST)
+
+    @rule(path=st.sampled_from(["/robots.txt", "/sitemap.xml"]), plan=mishaps)
+    def request(self, path, plan):
+        with suppress(Crash):
+            reply = self.world.instance(builds=True, store=self.unreliable(plan).store)(path)
+            assert reply.status in (200, 503) or not self.world.state().live.pages or plan
+            assert reply.status != 404 or path != "/robots.txt"
+            assert reply.body
+
+    @rule(section=st.none() | sections, plan=mishaps)
+    def roll_back(self, section, plan):
+        with suppress(StoreError, Crash, Refused):
+            rollback(self.unreliable(plan), HOST, section, None)
+
+    @rule(seconds=st.sampled_from([-20, 1, 100, GRACE_SECONDS + 1]), plan=mishaps)
+    def wait_and_prune(self, seconds, plan):
+        self.world.wait(seconds)
+        with suppress(StoreError, Crash):
+            prune(StateUpdater(self.unreliable(plan), HOST))
+
+    def served(self, get):
+        top = get("/sitemap.xml")
+        if top.status != 200:
+            return {}
+        if b"<sitemapindex" not in top.body:
+            return {"/sitemap.xml": top}
+        return {path: get(path) for path in ("/" + url.split("/", 3)[3] for url in locs(top.body))}
+
+    def serials(self):
+        text = "".join(reply.text for reply in self.served(self.world.get).values())
+        return {name: int(serial) for name, serial in re.findall(r"/(\w)/\d+-v(\d+)", text)}
+
+    def observe(self):
+        """Called after every swap: only a rollback may go back, and only a deletion remove."""
+        release, serials = self.world.state().live, self.serials()
+        if release.cause.startswith("rollback") and release.number != getattr(self, "undone", 0):
+            self.undone = release.number
+            self.held |= {"a", "b", "rules"}
+        else:
+            for section, before in self.live.items():
+                now = serials.get(section)
+                if now is None:
+                    assert self.newest.get(section) != before, (
+                        "a live manifest's section was removed"
+                    )
+                elif now != getattr(self, "publishing", None):
+                    assert now >= before or now == self.newest.get(section), (
+                        "an older upload came back"
+                    )
+        self.live = serials
+
+    @invariant()
+    def what_is_named_is_served_whole_and_was_accepted(self):
+        self.observe()
+        pages = self.served(self.world.get)
+        assert {reply.status for reply in pages.values()} <= {200}
+        paths = [
+            "/" + url.split("/", 3)[3] for each in pages.values() for url in locs(each.content)
+        ]
+        accepted = [path for serial in self.live.values() for path in self.acceptable[serial]]
+        assert len(paths) == len(set(paths))
+        assert set(paths) <= set(accepted) <= {*paths, "/a/0", "/b/0"}
+        assert "Disallow: /$" not in self.world.get("/robots.txt").text
+        self.named.update(dict.fromkeys(pages.keys() - {"/sitemap.xml"}, self.world.now))
+        for path, when in self.named.items():
+            if self.world.now < when + GRACE_SECONDS - 1000:
+                assert self.warm(path).status == 200
+        self.named = {k: v for k, v in self.named.items() if self.world.now < v + GRACE_SECONDS}
+
+    @invariant()
+    def no_date_goes_backwards(self):
+        names = [f"/{name}.xml" for name in self.world.state().live.pages]
+        for path in ("/robots.txt", "/sitemap.xml", *names):
+            if (reply := self.world.get(path)).status == 200:
+                date = parsedate_to_datetime(reply.headers["last-modified"])
+                old_date, old_body = self.dates.get(path, (date, reply.body))
+                assert date >= old_date if reply.body == old_body else date > old_date
+                self.dates[path] = date, reply.body
+
+    @rule()
+    def once_faults_stop_the_newest_acceptable_upload_is_live(self):
+        self.world.sync()
+        self.observe()
+        status = self.world.status()
+        assert status.pending == []
+        killers = {each.file[0] for each in status.refusals if "stopped the builder" in each.cause}
+        for name in {"a", "b"} - self.held - killers:
+            if self.newest.get(name, 0) is not None:
+                assert self.live.get(name) == self.newest.get(name)
+        if self.newest.get("rules") and "rules" not in self.held:
+            assert f"# v{self.newest['rules']}\n" in self.world.get("/robots.txt").text
+
+
+RUN = settings(max_examples=80, stateful_step_count=25)
+
+
+def test_nothing_damages_what_crawlers_see():
+    run_state_machine_as_test(Machine, settings=RUN)
+
+
+def test_the_machine_catches_the_wrong_order_of_reads(monkeypatch):
+    def list_first(store, host):
+        sources = list_sources(store, host)
+        return Snapshot(host, *read_state(store, host), sources)
+
+    monkeypatch.setattr("waypost.releases.updater.read_snapshot", list_first)
+    quick = settings(RUN, max_examples=1000, phases=[Phase.generate], report_multiple_bugs=False)
+    with pytest.raises(AssertionError, match=r"section was removed|older upload came back"):
+        run_state_machine_as_test(Machine, settings=quick)
