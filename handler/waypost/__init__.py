@@ -1,1 +1,20 @@
 """robots.txt and sitemaps for many hosts, from URL manifests in object storage."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from waypost.errors import Misuse, Refused, StoreError
+
+if TYPE_CHECKING:
+    from waypost.api import Client
+    from waypost.app import create_app
+
+__all__ = ["Client", "Misuse", "Refused", "StoreError", "create_app"]
+_MODULES = {"Client": "waypost.api", "create_app": "waypost.app"}
+
+if not TYPE_CHECKING:
+    # Every cold start imports this package, and needs at most one of the two.
+    def __getattr__(name: str) -> Any:
+        if name not in _MODULES:
+            raise AttributeError(f"module 'waypost' has no attribute {name!r}")
+        return getattr(import_module(_MODULES[name]), name)

@@ -1,6 +1,8 @@
 """Wire the app together. What builds or previews is imported only when it is first needed."""
 
+import os
 import time
+from collections.abc import Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -13,43 +15,74 @@ from waypost.state.snapshots import Snapshot, read_snapshot
 from waypost.stores.base import Store
 from waypost.stores.locations import open_store
 from waypost.web.app import starlette_app
-from waypost.web.host_cache import HostCache, Sync
+from waypost.web.host_cache import HostCache
 from waypost.web.http import Request, Response
 from waypost.web.routes import Routes
 
 if TYPE_CHECKING:
     from waypost.releases.inline import InlineBuilder
+    from waypost.sections.context import BuildContext
 
 
-def create_app(config: Config, *, background: bool, store: Store | None = None) -> Starlette:
-    """`background` builds large manifests in a thread, which Lambda would freeze."""
+def create_app(
+    store: str | os.PathLike[str] | None = None,
+    *,
+    host_header: str | None = None,
+    refresh_seconds: float | None = None,
+    unknown_host: str | int | None = None,
+    origin_secret: str | Sequence[str] | None = None,
+    metrics_namespace: str | None = None,
+    local: bool | None = None,
+) -> Starlette:
+    """The ASGI app. Each argument that is not given comes from its WAYPOST_* variable."""
+    given = dict(locals())
+    if not isinstance(origin_secret, str | None):
+        given["origin_secret"] = ",".join(origin_secret) or ","
+    variables = {f"WAYPOST_{k.upper()}": str(v) for k, v in given.items() if v is not None}
+    # Lambda would freeze a thread between requests.
+    is_lambda = "AWS_LAMBDA_FUNCTION_NAME" in os.environ
+    return wire_app(Config.from_env({**os.environ, **variables}), background=not is_lambda)
+
+
+def wire_app(config: Config, *, background: bool, store: Store | None = None) -> Starlette:
+    """`background` builds large manifests in a thread."""
     store = store or open_store(config.store, fail_fast=True)
     log = Log(config.metrics_namespace)
-    sync = _syncer(store, log, background)
-    cache = HostCache(store, sync, config.refresh_seconds)
+    routes = wire_routes(config, store, log, background=background)
 
     def preview(request: Request, query: bytes) -> Response:
         from waypost.diagnose.preview import show
 
-        return show(store, config.store, sync, request, query)
+        return show(store, config.store, routes.cache.sync, request, query)
 
-    routes = Routes(cache, config.unknown_host)
     return starlette_app(routes, config, log, preview if config.local else None)
 
 
-def _syncer(store: Store, log: Log, background: bool) -> Sync:
-    @cache
-    def builds() -> "InlineBuilder":
-        from waypost.releases.inline import InlineBuilder
+def wire_routes(
+    config: Config,
+    store: Store,
+    log: Log,
+    *,
+    background: bool,
+    context: "BuildContext | None" = None,
+) -> Routes:
+    """`context` is what builds work with, and its clock is then the only one."""
+    clock = context.clock if context else time.time
 
-        return InlineBuilder(store, log, background=background)
+    @cache
+    def builder() -> "InlineBuilder":
+        from waypost.releases.inline import InlineBuilder
+        from waypost.sections.context import BuildContext
+
+        return InlineBuilder(context or BuildContext(store), log, background=background)
 
     def sync(host: str, manifests: bool) -> Snapshot:
         snapshot = read_snapshot(store, host)
         due = jobs(snapshot) if manifests else []
-        is_ours = background or any(fits_inline(snapshot, job, time.time()) for job in due)
+        is_ours = background or any(fits_inline(snapshot, job, clock()) for job in due)
         if light_work_is_due(snapshot) or (due and is_ours):
-            return builds().sync(snapshot, manifests=manifests)
+            return builder().sync(snapshot, manifests=manifests)
         return snapshot
 
-    return sync
+    hosts = HostCache(store, sync, config.refresh_seconds, clock if context else time.monotonic)
+    return Routes(hosts, config.unknown_host, clock)

@@ -5,8 +5,8 @@ and spill to disk several times faster than as many objects. A tab sorts before 
 character of a URL, so records sort by path. No field holds a tab or a line break.
 """
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 
@@ -26,8 +26,17 @@ class Entry(NamedTuple):
     def record(self) -> str:
         return "\t".join(self)
 
+    def joined(self, other: Self) -> Self:
+        """A page and the ledger each know some of an entry's fields."""
+        return type(self)(*map(max, self, other))
+
 
 _WIDTH = len(Entry._fields)
+
+
+def record_start(path: str) -> str:
+    """What this path's record starts with. Only records of earlier paths sort before it."""
+    return path + "\t"
 
 
 @dataclass(slots=True)
@@ -58,6 +67,18 @@ class EntryBlock:
 
     def records(self) -> list[str]:
         return list(map("\t".join, zip(*self.columns, strict=True)))
+
+    def ledger_records(self, unlisted: Collection[int]) -> list[str]:
+        """What pages cannot give back: hashes, news, and the entries at these rising positions."""
+        if not any(self.hashes) and not any(self.news):
+            return [self[index].record for index in unlisted]
+        extensions = [each if at in unlisted else "" for at, each in enumerate(self.extensions)]
+        records = replace(self, extensions=extensions).records()
+        return [
+            record
+            for at, record in enumerate(records)
+            if self.hashes[at] or self.news[at] or at in unlisted
+        ]
 
     def drop(self, indexes: Iterable[int]) -> None:
         descending = sorted(indexes, reverse=True)

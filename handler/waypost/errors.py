@@ -2,6 +2,7 @@
 
 import reprlib
 from dataclasses import dataclass
+from typing import Any
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,9 +19,17 @@ class Refusal:
 class Refused(Exception):
     """The input is at fault, and trying it again will not help."""
 
+    # From `Client.publish` and its kin: what the command would have returned.
+    result: Any = None
+
     def __init__(self, file: str, cause: str, remedy: str, *, line: int | None = None) -> None:
         self.refusal = Refusal(file, line, cause, remedy)
+        self.file, self.line, self.cause, self.remedy = file, line, cause, remedy
         super().__init__(str(self.refusal))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Task queues and process pools pickle what a job raises.
+        return type(self), (self.file, self.cause, self.remedy), vars(self) | {"args": self.args}
 
 
 class Misuse(Exception):
@@ -33,6 +42,10 @@ class StoreError(Exception):
 
 class Conflict(StoreError):
     """An object is no longer the version that the caller read."""
+
+
+def damaged(key: str) -> StoreError:
+    return StoreError(f"{key} is damaged. Delete it and run waypost build --force.")
 
 
 def locate(file: str, line: int | None) -> str:

@@ -9,15 +9,12 @@ from waypost.settings.policy import DEFAULTS_FILE, ROBOTS_FILE, SITE_FILE
 
 SITES = "sites/"
 DEFAULTS_KEY = SITES + DEFAULTS_FILE
-EXTENSIONS = ("txt", "jsonl", "ndjson", "json", "csv", "tsv", "xml")
-PARTS = "parts"
-_MANIFEST = re.compile(rf"(?is)([^.].*?)\.(?:({'|'.join(EXTENSIONS)})(?:\.gz)?|{PARTS})")
-# Office's lock files, and settings as Notepad and browsers misname them.
-_NO_MANIFEST = re.compile(r"(?is)~\$.*|.*\.toml\.txt|robots(\.txt| ?\(\d+\)|( -)? copy)\.txt")
 BUILT = "built/"
 EXPORTS = "exports/"
-# Under exports/<host>/, where `publish` keeps the files of a section that has several.
-OWN_EXPORTS = "_published/"
+EXTENSIONS = ("txt", "jsonl", "ndjson", "json", "csv", "tsv", "xml")
+PARTS = "parts"
+# Hidden files, Office's lock files, and settings, also as Notepad and browsers misname them.
+_NO_MANIFEST = re.compile(r"(?is)(\.|~\$).*|.*\.toml\.txt|robots(\.txt| ?\(\d+\)|( -)? copy)?\.txt")
 
 
 def why_stray(key: str) -> tuple[str, str] | None:
@@ -49,11 +46,18 @@ def is_parts(key: str) -> bool:
 
 
 def section_of(file_name: str) -> str | None:
-    """None for what is no manifest, such as a hidden file."""
-    match = _MANIFEST.fullmatch(file_name)
-    if match is None or "/" in file_name or _NO_MANIFEST.fullmatch(file_name):
+    """The section of a file under sites/. None for what is no manifest."""
+    is_manifest = extension_of(file_name) or is_parts(file_name)
+    if not is_manifest or "/" in file_name or _NO_MANIFEST.fullmatch(file_name):
         return None
-    return section_name(match[1])
+    return section_name(_split_name(file_name)[0])
+
+
+def local_section_of(file_name: str) -> str | None:
+    """The same for a file that is given to `publish`, which may have any extension."""
+    name = section_name(_split_name(file_name)[0])
+    # Two names in Japanese would both become "--", and one would replace the other.
+    return name if name and name.strip("-") else None
 
 
 def section_name(stem: str) -> str | None:
@@ -63,17 +67,35 @@ def section_name(stem: str) -> str | None:
 
 def extension_of(file_name: str) -> str:
     """The format that a name claims, or "" if it claims none."""
-    extension = file_name.lower().removesuffix(".gz").rpartition(".")[2]
+    extension = _split_name(file_name)[1]
     return extension if extension in EXTENSIONS else ""
+
+
+def _split_name(file_name: str) -> tuple[str, str]:
+    name = file_name.lower().removesuffix(".gz")
+    stem, _, extension = name.rpartition(".")
+    return (stem, extension) if stem else (name, "")
+
+
+def source_key(host: str, file_name: str) -> str:
+    return DEFAULTS_KEY if file_name == DEFAULTS_FILE else f"{SITES}{host}/{file_name}"
+
+
+def built_prefix(host: str) -> str:
+    return f"{BUILT}{host}/"
 
 
 def state_key(host: str) -> str:
     return f"{BUILT}{host}/state.json"
 
 
-def is_own_export(key: str, host: str) -> bool:
-    """Such files never change."""
-    return key.startswith(f"{EXPORTS}{host}/{OWN_EXPORTS}")
+def objects_prefix(host: str, build_id: str) -> str:
+    return f"{BUILT}{host}/objects/{build_id}-"
+
+
+def published_prefix(host: str) -> str:
+    """Where `publish` keeps the files of a section that has several. They never change."""
+    return f"{EXPORTS}{host}/_published/"
 
 
 def parts_prefix(text: str, host: str, name: str) -> str:

@@ -1,4 +1,4 @@
-"""Every limit, with its unit and its source."""
+"""The limits of the protocols and of what Waypost takes, each with its unit and source."""
 
 from dataclasses import dataclass
 
@@ -35,6 +35,7 @@ GZIP_RATIO_FROM_BYTES = 256_000_000
 # Crawlers and CDNs hold old indexes, so what those name outlives them by this long.
 GRACE_SECONDS = 48 * 3600
 KEPT_RELEASES = 10
+MAX_CRASHES = 3
 
 
 @dataclass(frozen=True, slots=True)

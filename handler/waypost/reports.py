@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from waypost.errors import Refusal
 from waypost.findings import Finding
+from waypost.sitemaps.diff import Change
 
 
 @dataclass(slots=True)
@@ -39,6 +40,10 @@ class Report:
     added: int = 0
     changed: int = 0
     removed: int = 0
+
+    @property
+    def change(self) -> Change:
+        return Change(self.added, self.changed, self.removed)
 
     def to_bytes(self) -> bytes:
         return json.dumps(asdict(self)).encode()

@@ -29,7 +29,7 @@ def builds(capsys):
     return [json.loads(line) for line in capsys.readouterr().out.splitlines()]
 
 
-def test_the_sweep_fans_out_one_section_to_an_invocation(bucket, invoked, capsys):
+def test_the_sweep_fans_out_and_small_sections_are_built_together(bucket, invoked, capsys):
     world = World(open_store(f"{bucket}/pre"))
     for host in (HOST, "b.example"):
         world.upload("a.txt", ["/a"], host)
@@ -40,7 +40,7 @@ def test_the_sweep_fans_out_one_section_to_an_invocation(bucket, invoked, capsys
     for event in invoked:
         handler(event, CONTEXT)
         built.append(len(builds(capsys)))
-    assert built == [0, 0, 1, 1, 1, 1]
+    assert built == [0, 0, 2, 0, 2, 0]
     assert world.paths() == world.paths("b.example") == ["/a", "/b"]
 
     world.upload("My Café+1.txt", ["/c"])

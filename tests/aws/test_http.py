@@ -50,7 +50,9 @@ def test_serving_a_built_host_imports_nothing_that_builds(directory):
             "modules"
         ]
     heavy = {"pydantic", "pydantic_core", "lxml", "jinja2", "typer", "rich", "isal"}
-    heavy |= {f"waypost.{name}" for name in ("releases", "sections", "manifests", "diagnose")}
+    heavy |= {
+        f"waypost.{name}" for name in ("api", "releases", "sections", "manifests", "diagnose")
+    }
     # A name that no longer exists would pass for nothing.
     assert all(map(importlib.util.find_spec, heavy))
     assert heavy & set(modules) == set()

@@ -22,7 +22,7 @@ from tests.support.judges import ROOT
 from tests.support.memory import Watched
 from tests.support.servers import Moto, Servers
 from tests.support.world import HOST, World
-from waypost.app import create_app
+from waypost.app import wire_app
 from waypost.aws.adapter import Adapter
 from waypost.config import Config
 from waypost.stores.locations import open_store
@@ -42,7 +42,7 @@ def stocked(location, *, built=True):
 
 def function(store):
     config = Config("", host_header="x-forwarded-host", refresh_seconds=3600)
-    return Adapter(create_app(config, background=False, store=store))
+    return Adapter(wire_app(config, background=False, store=store))
 
 
 @contextlib.contextmanager

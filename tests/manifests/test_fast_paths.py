@@ -15,7 +15,6 @@ from waypost.manifests.formats.json import read_json_lines
 from waypost.manifests.formats.text import read_text
 from waypost.manifests.streams import WHOLE
 from waypost.reports import FileNote
-from waypost.sections.builder import ledger_lines
 from waypost.sections.row_report import RowReport
 from waypost.sections.selection import Selector
 from waypost.settings.policy import Policy
@@ -77,5 +76,5 @@ def test_the_ledger(is_blocked):
     records = [Entry(f"/{at}", "", "<x/>", place=f"0:{at}").record for at in range(len(is_blocked))]
     blocked = [at for at, each in enumerate(is_blocked) if each]
     hashed = Entry("/z", hash="1").record
-    quick = ledger_lines(EntryBlock.from_records(records), blocked)
-    assert [*quick, hashed] == ledger_lines(EntryBlock.from_records([*records, hashed]), blocked)
+    quick = EntryBlock.from_records(records).ledger_records(blocked)
+    assert [*quick, hashed] == EntryBlock.from_records([*records, hashed]).ledger_records(blocked)

@@ -49,6 +49,7 @@ class Machine(RuleBasedStateMachine):
         self.held = set()
         self.named = {}  # page: when an index last named it
         self.dates = {}
+        self.has_been_empty = False
         self.warm = self.world.instance(refresh=30)
         self.put("a", 4)
         self.world.sync()
@@ -148,10 +149,13 @@ class Machine(RuleBasedStateMachine):
 
     @rule(path=st.sampled_from(["/robots.txt", "/sitemap.xml"]), plan=mishaps)
     def request(self, path, plan):
+        self.has_been_empty = not self.world.state().live.pages
         with suppress(Crash):
             reply = self.world.instance(builds=True, store=self.unreliable(plan).store)(path)
-            assert reply.status in (200, 503) or not self.world.state().live.pages or plan
-            assert reply.status != 404 or path != "/robots.txt"
+            # Only a host that had nothing to list at some moment of the request may say 404.
+            may_be_missing = path != "/robots.txt" and self.has_been_empty
+            assert reply.status in ((200, 503, 404) if may_be_missing else (200, 503))
+            assert reply.status != 503 or plan or self.has_been_empty
             assert reply.body
 
     @rule(section=st.none() | sections, plan=mishaps)
@@ -174,12 +178,13 @@ class Machine(RuleBasedStateMachine):
         return {path: get(path) for path in ("/" + url.split("/", 3)[3] for url in locs(top.body))}
 
     def serials(self):
-        text = "".join(reply.text for reply in self.served(self.world.get).values())
+        text = "".join(reply.text for reply in self.served(self.world.instance(30)).values())
         return {name: int(serial) for name, serial in re.findall(r"/(\w)/\d+-v(\d+)", text)}
 
     def observe(self):
         """Called after every swap: only a rollback may go back, and only a deletion remove."""
         release, serials = self.world.state().live, self.serials()
+        self.has_been_empty |= not release.pages
         if release.cause.startswith("rollback") and release.number != getattr(self, "undone", 0):
             self.undone = release.number
             self.held |= {"a", "b", "rules"}
@@ -199,7 +204,7 @@ class Machine(RuleBasedStateMachine):
     @invariant()
     def what_is_named_is_served_whole_and_was_accepted(self):
         self.observe()
-        pages = self.served(self.world.get)
+        pages = self.served(self.world.instance(30))
         assert {reply.status for reply in pages.values()} <= {200}
         paths = [
             "/" + url.split("/", 3)[3] for each in pages.values() for url in locs(each.content)
@@ -217,8 +222,9 @@ class Machine(RuleBasedStateMachine):
     @invariant()
     def no_date_goes_backwards(self):
         names = [f"/{name}.xml" for name in self.world.state().live.pages]
+        get = self.world.instance(30)
         for path in ("/robots.txt", "/sitemap.xml", *names):
-            if (reply := self.world.get(path)).status == 200:
+            if (reply := get(path)).status == 200:
                 date = parsedate_to_datetime(reply.headers["last-modified"])
                 old_date, old_body = self.dates.get(path, (date, reply.body))
                 assert date >= old_date if reply.body == old_body else date > old_date

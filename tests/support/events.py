@@ -7,7 +7,7 @@ from urllib.parse import quote_plus
 
 from tests.support.judges import ROOT
 from tests.support.world import HOST, Reply
-from waypost.app import create_app
+from waypost.app import wire_app
 from waypost.aws.adapter import Adapter
 from waypost.config import Config
 
@@ -45,7 +45,7 @@ def as_reply(result):
 def function(store, **config):
     """The HTTP function as the template sets it up."""
     settings = Config("", **{"host_header": "x-forwarded-host", "refresh_seconds": 0, **config})
-    adapter = Adapter(create_app(settings, background=False, store=store))
+    adapter = Adapter(wire_app(settings, background=False, store=store))
 
     def get(path, *arguments, **headers):
         event = path if isinstance(path, dict) else http_event(path, *arguments, **headers)

@@ -1,28 +1,25 @@
 """One store, one clock, and short ways to upload, build and ask."""
 
 import gzip
-import io
 import json
 import tempfile
-from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from tests.support.judges import locs
-from tests.support.memory import MemoryStore
+from tests.support.memory import MemoryStore, Watched
+from waypost.api import Client
+from waypost.app import wire_routes
+from waypost.config import Config
 from waypost.diagnose.status import host_status
-from waypost.errors import Refused
+from waypost.errors import Refused, StoreError
 from waypost.limits import PageLimits
-from waypost.manifests.local import collect_inputs
-from waypost.releases.publish import Published, publish
-from waypost.releases.sync import sync_for_request, sync_host
-from waypost.reports import Report
+from waypost.logs import Log
+from waypost.releases.sync import sync_host
 from waypost.sections.context import BuildContext
 from waypost.state.snapshots import read_snapshot, read_state
-from waypost.web.host_cache import HostCache
 from waypost.web.http import Request
-from waypost.web.routes import Routes
 
 HOST = "example.com"
 ORIGIN = f"https://{HOST}"
@@ -56,11 +53,24 @@ def as_bytes(content):
     return content.encode() if isinstance(content, str) else content
 
 
+def _refuse(method, key, call):
+    raise StoreError("This instance does not build.")
+
+
+class KeptLog(Log):
+    def __init__(self):
+        self.records = []
+
+    def write(self, record, metrics=None):
+        self.records.append({**record, **(metrics or {})})
+
+
 class World:
     def __init__(self, store=None, **limits):
         self.now = START
         self.store = store or MemoryStore(lambda: self.now)
         self.reports = []
+        self.log = KeptLog()
         self.context = BuildContext(
             self.store,
             role="builder",
@@ -91,17 +101,25 @@ class World:
         is_settings = name in ("site.toml", "robots.txt")
         return next(each for each in self.sync(host) if (each.section is None) == is_settings)
 
-    def publish(self, files, host=HOST, section=None, force=False, strict=False, context=None):
-        with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+    @property
+    def client(self):
+        return self.client_with(self.context)
+
+    def client_with(self, context):
+        client = Client(context.store.location)
+        client._unbuilt = replace(context, role="command")
+        return client
+
+    def publish(self, files, host=HOST, *, context=None, command="publish", **flags):
+        """The result, refused or not."""
+        with tempfile.TemporaryDirectory() as folder:
             for name, content in files.items():
                 Path(folder, name).write_bytes(as_bytes(content))
-            paths = [f"{folder}/{name}" for name in files]
+            call = getattr(self.client_with(context or self.context), command)
             try:
-                uploads = collect_inputs(host, paths, section, io.BytesIO(), stack)
+                return call(host, *(f"{folder}/{name}" for name in files), **flags)
             except Refused as error:
-                return Published([Report(host, None, refusal=error.refusal)])
-            context = replace(context or self.context, role="command")
-            return publish(context, host, uploads, force=force, strict=strict)
+                return error.result
 
     def state(self, host=HOST):
         return read_state(self.store, host)[0]
@@ -112,25 +130,14 @@ class World:
     def instance(self, refresh=0, builds=False, store=None, unknown="404"):
         """A process with a memory of its own, as a function like `get`."""
         store = store or self.store
-
-        def sync(host, manifests):
-            snapshot = read_snapshot(store, host)
-            if builds and snapshot.is_known:
-                return sync_for_request(
-                    replace(self.context, store=store), snapshot, manifests=manifests
-                )
-            return snapshot
-
-        routes = Routes(
-            HostCache(store, sync, refresh, self.context.clock), unknown, self.context.clock
-        )
+        config = Config("", refresh_seconds=refresh, unknown_host=unknown)
+        context = replace(self.context, store=store if builds else Watched(store, _refuse))
+        routes = wire_routes(config, store, self.log, background=False, context=context)
 
         def get(path, host=HOST, **headers):
             sent = {k.replace("_", "-").encode(): v.encode() for k, v in headers.items()}
-            answer = routes.respond(Request(host, path, sent), True)
-            return Reply(
-                answer.status, {k.decode(): v.decode() for k, v in answer.headers}, answer.body
-            )
+            status, fields, body, _ = routes.respond(Request(host, path, sent), True)
+            return Reply(status, {k.decode(): v.decode() for k, v in fields}, body)
 
         return get
 

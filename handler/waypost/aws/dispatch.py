@@ -1,4 +1,4 @@
-"""Turn S3 events and the schedule into builds, one section to an invocation.
+"""Turn S3 events and the schedule into builds: an invocation for each large section.
 
 An event only says where to look. What is built comes from the store, so an event that is
 lost, late or doubled changes nothing but timing.
@@ -26,7 +26,6 @@ from waypost.releases.sync import sync_section
 from waypost.releases.updater import StateUpdater
 from waypost.reports import Report
 from waypost.sections.context import BuildContext
-from waypost.settings.policy import ROBOTS_FILE
 from waypost.state.jobs import jobs
 from waypost.state.snapshots import all_hosts
 from waypost.stores.locations import open_store
@@ -87,7 +86,7 @@ class Dispatcher:
                 refusal = Refusal(key, None, *reason)
                 log_report(self._log, Report(host, None, refusal=refusal), 0)
             return None
-        section = section_of(name) if name.lower() != ROBOTS_FILE else None
+        section = section_of(name)
         return {"hosts": [host], "section": section} if section else {"hosts": [host]}
 
     def _run(self, host: str | None, section: str | None) -> list[Event]:

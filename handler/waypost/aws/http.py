@@ -9,11 +9,11 @@ if TYPE_CHECKING:
 
 
 def _start() -> "Adapter":
-    from waypost.app import create_app
+    from waypost.app import wire_app
     from waypost.aws.adapter import Adapter
     from waypost.config import Config
 
-    return Adapter(create_app(Config.from_env(os.environ), background=False))
+    return Adapter(wire_app(Config.from_env(os.environ), background=False))
 
 
 # What start-up makes lives as long as the process, so searching it for garbage is wasted time.

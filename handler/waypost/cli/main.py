@@ -12,6 +12,8 @@ from waypost.cli.serve import serve
 app = typer.Typer(
     no_args_is_help=True,
     add_completion=False,
+    # The boxed help shows Python's types beside every flag.
+    rich_markup_mode=None,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
     epilog="Exit codes: 0 done, 1 input refused or problems found, 2 misuse, "

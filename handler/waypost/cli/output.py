@@ -1,6 +1,7 @@
 """Results as text or JSON on stdout; progress and errors on stderr."""
 
 import json
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -28,7 +29,11 @@ class Exit(IntEnum):
 
 
 def printable(text: str) -> str:
-    """File names and servers' words could otherwise move the cursor or start a line."""
+    """File names and servers' words could otherwise move the cursor or start a line.
+
+    GitHub Actions obeys "##[" anywhere in a line of its log, and "::" at the start.
+    """
+    text = re.sub(r"^(\s*):(?=:)", r"\1\\x3a", text).replace("##[", "##\\x5b")
     if text.isprintable():
         return text
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
@@ -41,7 +46,7 @@ def say(
 
 
 def emit_json(value: object) -> None:
-    typer.echo(json.dumps(value, indent=2, default=asdict))
+    typer.echo(json.dumps(value, indent=2, default=asdict).replace("##[", "##\\u005b"))
 
 
 def count(number: int, noun: str) -> str:
@@ -103,7 +108,7 @@ def show_report(report: Report) -> None:
     show_findings("Left out", report.left_out, None)
     show_findings("Warning", report.warnings, "yellow")
     if report.section and not report.refusal:
-        change = _change(Change(report.added, report.changed, report.removed))
+        change = _change(report.change)
         say(f"  {change}; {count(report.pages_written, 'new or changed page')}")
 
 

@@ -26,14 +26,14 @@ def serve(
     """Serve a store on this machine, with a preview page. Without a store, the demo."""
     import uvicorn
 
-    from waypost.app import create_app
+    from waypost.app import wire_app
 
     with failures_reported(as_json=False):
         location = store or DEMO
         config = Config.from_env({**os.environ, "WAYPOST_STORE": location, "WAYPOST_LOCAL": "1"})
         opened = open_store(location, fail_fast=True)
         listener = _listen(bind, port)
-    app = create_app(config, background=True, store=opened)
+    app = wire_app(config, background=True, store=opened)
     _welcome(opened, location == DEMO, *listener.getsockname()[:2])
     # uvicorn raises the signal again once it has stopped. Exiting lets the demo be cleared up.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())

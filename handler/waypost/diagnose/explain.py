@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from waypost.diagnose.status import broken_alias
 from waypost.errors import Misuse, Refused, quoted
 from waypost.findings import ADVICE
 from waypost.hosts import normalise_host, without_localhost
@@ -20,7 +21,7 @@ from waypost.sitemaps.pages import page_name
 from waypost.state.jobs import current, jobs, settings_are_due
 from waypost.state.model import SETTINGS, Settings
 from waypost.state.objects import locate_place, read_left_out, read_page, read_report
-from waypost.state.snapshots import Snapshot, resolve_host
+from waypost.state.snapshots import Snapshot, resolve_host, source_of_rules
 from waypost.stores.base import Store
 from waypost.urls import BadUrl, normalise_url
 from waypost.web.documents import lone_page
@@ -67,6 +68,7 @@ class Explanation:
     listings: list[Listing]
     left_out: list[Omission]
     notes: list[str]
+    ok: bool = True
 
 
 def explain(store: Store, given: str, agent: str = GOOGLEBOT) -> Explanation:
@@ -75,13 +77,15 @@ def explain(store: Store, given: str, agent: str = GOOGLEBOT) -> Explanation:
     policy = settings.policy
     scheme = scheme or policy.scheme
     notes = list(_notes(snapshot, policy, host, scheme))
-    if policy.alias_of and policy.crawl:
-        settings = _live(store, policy.alias_of)[1]
+    source = source_of_rules(store, snapshot)
+    if source is None or source.state.live.settings is None:
+        raise Refused(host, *broken_alias(policy))
+    settings = source.state.live.settings
     agent = _token(agent)
     matcher, reason = _matcher(settings.policy, agent)
     rules = list(dict.fromkeys(matcher.matching(path)))
     matches = [_locate(settings, rule) for rule in rules]
-    is_served = policy.crawl and not policy.alias_of and scheme == policy.scheme
+    is_served = policy.serves_sitemaps and scheme == policy.scheme
     listings = list(_listings(store, snapshot, policy, path)) if is_served else []
     url = f"{scheme}://{host}{path}"
     wanted = {url, path} if scheme == policy.scheme else {url}

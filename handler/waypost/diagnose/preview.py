@@ -19,6 +19,7 @@ from waypost.findings import ADVICE
 from waypost.hosts import WILDCARD, is_site
 from waypost.limits import PageLimits
 from waypost.robots.matcher import GOOGLEBOT
+from waypost.settings.policy import resolve_alias
 from waypost.sitemaps.format import entry_of
 from waypost.state.objects import locate_place, read_left_out, read_page, read_report
 from waypost.state.snapshots import Snapshot, all_hosts
@@ -92,10 +93,8 @@ def _hosts(store: Store, sync: Sync, skip: int) -> _View:
 
 
 def _host(store: Store, sync: Sync, snapshot: Snapshot, query: dict[str, str]) -> _View:
-    policy, source = snapshot.state.policy, snapshot
-    if policy and policy.alias_of and policy.crawl:
-        source = sync(policy.alias_of, False)
-    site = CachedHost.of(source.host, source.state)
+    source, _ = resolve_alias(snapshot, lambda name: sync(name, False)) or (None, None)
+    site = CachedHost.of(source.host, source.state) if source else None
     address = snapshot.host.replace(WILDCARD, "any.")
     url, agent = query.get("url", "").strip(), query.get("agent", "").strip() or GOOGLEBOT
     explanation = mistake = None
@@ -107,9 +106,9 @@ def _host(store: Store, sync: Sync, snapshot: Snapshot, query: dict[str, str]) -
     return "host.html", {
         "status": host_status(store, snapshot, time.time(), reports=True),
         "address": address,
-        "robots": robots_txt(site, site.policy).decode() if site.policy else None,
+        "robots": robots_txt(site, site.policy).decode() if site and site.policy else None,
         "pages": snapshot.state.live.pages,
-        "has_news": bool(site.news) and source is snapshot,
+        "has_news": bool(site and site.news) and source is snapshot,
         "limits": PageLimits(),
         "url": url,
         "agent": agent,

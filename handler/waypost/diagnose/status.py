@@ -1,6 +1,6 @@
 """How a host stands. The names of these fields are public: they appear in --json."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from waypost.dates import w3c
@@ -8,7 +8,7 @@ from waypost.errors import Refusal, Refused
 from waypost.hosts import is_site
 from waypost.keys import SITES, why_stray
 from waypost.reports import Report
-from waypost.settings.policy import SITE_FILE
+from waypost.settings.policy import SITE_FILE, Policy
 from waypost.sitemaps.diff import Change
 from waypost.state.jobs import (
     current,
@@ -19,7 +19,7 @@ from waypost.state.jobs import (
 )
 from waypost.state.model import SETTINGS, Release
 from waypost.state.objects import read_report
-from waypost.state.snapshots import Snapshot, only_one, read_state
+from waypost.state.snapshots import Snapshot, only_one, source_of_rules
 from waypost.stores.base import Store
 
 # The longest that the builder function can run.
@@ -77,10 +77,7 @@ def host_status(store: Store, snapshot: Snapshot, now: float, *, reports: bool) 
         history=summaries[1:] if policy else summaries,
         crawl=policy.crawl if policy else True,
         alias_of=policy.alias_of if policy else None,
-        sections=[
-            SectionStatus(name, each.urls, len(each.pages), _is_rolled_back(snapshot, name))
-            for name, each in sorted(state.live.sections.items())
-        ],
+        sections=list(_sections(snapshot)),
         refusals=_refusals(store, snapshot),
         pending=list(waiting),
         overdue=any(now - since > _OVERDUE_SECONDS for since in waiting.values()),
@@ -115,9 +112,16 @@ def _release(release: Release, before: Release | None) -> ReleaseStatus:
     )
 
 
-def _is_rolled_back(snapshot: Snapshot, name: str) -> bool:
-    seen = snapshot.state.seen.get(name)
-    return differs_from_source(snapshot.state, name) and not (seen and seen.refusal)
+def _sections(snapshot: Snapshot) -> Iterator[SectionStatus]:
+    """Those that are live, and those whose manifest a rollback is holding back."""
+    state = snapshot.state
+    for name in sorted({*state.live.sections, *snapshot.sources.sections}):
+        section, seen = state.live.sections.get(name), state.seen.get(name)
+        is_rolled_back = differs_from_source(state, name) and not (seen and seen.refusal)
+        if section:
+            yield SectionStatus(name, section.urls, len(section.pages), is_rolled_back)
+        elif is_rolled_back and current(snapshot, name):
+            yield SectionStatus(name, 0, 0, True)
 
 
 def _waiting(snapshot: Snapshot) -> dict[str, int]:
@@ -125,11 +129,11 @@ def _waiting(snapshot: Snapshot) -> dict[str, int]:
     sources, live = snapshot.sources, snapshot.state.live
     waiting = {}
     if settings_are_due(snapshot):
-        items = sources.settings_items or [i for each in sources.sections.values() for i in each]
+        items = sources.of(SETTINGS) or [i for each in sources.sections.values() for i in each]
         waiting["settings"] = max((item.modified for item in items), default=live.at)
     names = {job.section for job in jobs(snapshot)} if live.settings else {*sources.sections}
     for name in sorted(names):
-        times = [item.modified for item in sources.sections.get(name, ())]
+        times = [item.modified for item in sources.of(name)]
         waiting[name] = max(times) if times and not current(snapshot, name) else live.at
     # A deletion leaves no time behind, so it is never overdue.
     return waiting | dict.fromkeys(sorted(deleted_sections(snapshot)), 2**62)
@@ -144,11 +148,14 @@ def _refusals(store: Store, snapshot: Snapshot) -> list[Refusal]:
             only_one(items)
         except Refused as error:
             refusals.append(error.refusal)
-    if policy and policy.alias_of and policy.crawl:
-        target = read_state(store, policy.alias_of)[0].policy
-        if target is None or target.alias_of:
-            cause = f"{policy.alias_of} has no live rules of its own, so this host answers 503."
-            refusals.append(Refusal(SITE_FILE, None, cause, "Publish it, or change alias_of."))
+    if policy and source_of_rules(store, snapshot) is None:
+        refusals.append(Refusal(SITE_FILE, None, *broken_alias(policy)))
+    for job in jobs(snapshot):
+        attempt = snapshot.state.attempts.get(job.section)
+        if attempt and attempt.is_stopped and attempt.target == job.target:
+            cause = "The builder cannot bring this section under the live rules: it is too large."
+            remedy = f"Run waypost build {snapshot.host} on a bigger machine, or split it."
+            refusals.append(Refusal(job.section, None, cause, remedy))
     return list(dict.fromkeys(refusals))
 
 
@@ -159,3 +166,8 @@ def _reports(store: Store, snapshot: Snapshot) -> list[Report]:
     results = (current(snapshot, name) for name in sorted(snapshot.sources.sections))
     keys += [seen.report for seen in results if seen and seen.refusal]
     return [report for key in keys if (report := read_report(store, key))]
+
+
+def broken_alias(policy: Policy) -> tuple[str, str]:
+    cause = f"{policy.alias_of} has no live rules of its own, so this host answers 503."
+    return cause, "Publish it, or change alias_of."

@@ -1,27 +1,32 @@
-"""Sort the files given to `publish` or `check` into settings and sections."""
+"""Sort what is given to `publish` or `check` into settings and sections."""
 
+import io
+import json
 import os
 import re
-import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 from urllib.parse import unquote
+
+import orjson
 
 from waypost.errors import Misuse, Refused, StoreError, quoted
 from waypost.hosts import WILDCARD
-from waypost.keys import PARTS, section_name
+from waypost.keys import PARTS, local_section_of
 from waypost.manifests.detect import head_and_rest
 from waypost.manifests.manifest import File, text_of
 from waypost.manifests.streams import unpacked
 from waypost.reports import FileNote
 from waypost.settings.policy import DEFAULTS_FILE, ROBOTS_FILE, SITE_FILE
 
-STDIN = "-"
-_STDIN_SECTION = "pages"
+# A path, an open binary file, or rows.
+Source = str | os.PathLike[str] | Iterable[Any]
+DEFAULT_SECTION = "pages"
 
 
 @dataclass(slots=True)
@@ -33,14 +38,15 @@ class LocalInputs:
 
 
 def collect_inputs(
-    host: str, arguments: Sequence[str], section: str | None, stdin: IO[bytes], stack: ExitStack
+    host: str, sources: Sequence[Source], section: str | None, stack: ExitStack
 ) -> LocalInputs:
     inputs = LocalInputs()
-    manifests: dict[str, list[File]] = {}
+    named = [os.fspath(each) for each in sources if isinstance(each, str | os.PathLike)]
+    manifests: list[tuple[Path | None, list[File]]] = []
     children: set[Path] = set()
-    for argument in dict.fromkeys(arguments):
-        file = _local_file(argument, stdin, stack)
-        name = Path(argument).name.lower()
+    for argument in dict.fromkeys(named):
+        file, path = _local_file(argument, stack), Path(argument)
+        name = path.name.lower()
         if name in (SITE_FILE, ROBOTS_FILE):
             if inputs.paths.setdefault(name, argument) != argument:
                 raise Misuse(f"{argument} and {inputs.paths[name]} are both {name}. Give one.")
@@ -48,18 +54,23 @@ def collect_inputs(
                 inputs.settings[name] = text_of(stream, argument)
             continue
         _check_is_manifest(host, argument, name)
-        paths = children_of(file, Path(argument))
-        manifests[argument] = [file] if paths is None else [_on_disk(str(p)) for p in paths]
-        children.update(path.resolve() for path in paths or ())
-    for argument, files in manifests.items():
+        found = children_of(file, path)
+        files = [file] if found is None else [_on_disk(str(each)) for each in found]
+        manifests.append((None if argument.startswith("/dev/") else path, files))
+        children.update(each.resolve() for each in found or ())
+    for source in sources:
+        if not isinstance(source, str | os.PathLike):
+            _check_is_manifest(host, "rows", "")
+            manifests.append((None, [_streamed(source, stack)]))
+    for given, files in manifests:
         # `sitemap*.xml` names an index and its children alike.
-        if Path(argument).resolve() in children:
+        if given and given.resolve() in children:
             continue
-        name = _section_for(argument, section)
+        name = section or _section_for(given)
         if name in inputs.sections and section is None:
             raise Misuse(
-                f"{argument} and {inputs.sections[name][0].name} would both be the section "
-                f"{name}. Rename one, or make them one section with --section."
+                f"{given or files[0].name} and {inputs.sections[name][0].name} would both be the "
+                f"section {name}. Rename one, or make them one section with --section."
             )
         inputs.sections.setdefault(name, []).extend(files)
     return inputs
@@ -79,29 +90,74 @@ def _check_is_manifest(host: str, argument: str, name: str) -> None:
         raise Refused(argument, cause, "Publish this under the host whose URLs it lists.")
 
 
-def _section_for(argument: str, section: str | None) -> str:
-    if section is None and (argument == STDIN or argument.startswith("/dev/")):
-        return _STDIN_SECTION
-    stem = Path(argument.removesuffix(".gz")).stem
-    name = section or section_name(stem)
-    # Two names in Japanese would both become "--", and one would replace the other.
-    if name is None or not (section or name.strip("-")):
-        raise Misuse(f"{quoted(stem)} cannot name a section. Give --section a name in a-z and 0-9.")
+def _section_for(path: Path | None) -> str:
+    name = local_section_of(path.name) if path else DEFAULT_SECTION
+    if name is None:
+        shown = quoted(str(path))
+        raise Misuse(f"{shown} cannot name a section. Give --section a name in a-z and 0-9.")
     return name
 
 
-def _local_file(argument: str, stdin: IO[bytes], stack: ExitStack) -> File:
-    if argument != STDIN and not Path(argument).is_fifo():
+def _local_file(argument: str, stack: ExitStack) -> File:
+    if not Path(argument).is_fifo():
         return _on_disk(argument)
-    # A pipe can be read only once, and a manifest is read to check it and again to upload it.
-    try:
-        copy = stack.enter_context(tempfile.NamedTemporaryFile())  # noqa: SIM115
-        with nullcontext(stdin) if argument == STDIN else open(argument, "rb") as source:
-            shutil.copyfileobj(source, copy, 1 << 20)
-        copy.flush()
-    except OSError as error:
-        raise StoreError(f"Cannot keep a copy of the input: {error}. Check TMPDIR.") from error
-    return _on_disk(copy.name, "stdin" if argument == STDIN else argument)
+    with open(argument, "rb") as pipe:
+        return _copied(iter(partial(pipe.read, 1 << 20), b""), argument, stack)
+
+
+def _streamed(source: Iterable[Any], stack: ExitStack) -> File:
+    if isinstance(source, io.BufferedIOBase | io.RawIOBase):
+        return _copied(iter(partial(source.read, 1 << 20), b""), "stdin", stack)
+    if isinstance(source, bytes | dict) or not isinstance(source, Iterable):
+        raise Misuse(f"{quoted(source)} is no source. Give a path, or an iterable of rows.")
+    return _copied(_json_lines(source), "rows.jsonl", stack)
+
+
+def _json_lines(rows: Iterable[Any]) -> Iterator[bytes]:
+    for row in rows:
+        if isinstance(row, str):
+            row = {"loc": row}
+        elif isinstance(row, tuple) and (columns := getattr(rows, "description", None)):
+            # A database cursor names its columns.
+            row = dict(zip((column[0] for column in columns), row, strict=False))
+        try:
+            line = orjson.dumps(row, default=_plain)
+        except orjson.JSONEncodeError:
+            # Such as a lone surrogate, which the reader then reports with its row's number.
+            line = json.dumps(row, default=_plain, skipkeys=True).encode()
+        yield line + b"\n"
+
+
+def _plain(value: Any) -> object:
+    if hasattr(value, "keys"):
+        return dict(value)
+    if isinstance(value, set | frozenset):
+        return sorted(map(str, value))
+    return bytes(value).hex() if isinstance(value, bytes | memoryview) else str(value)
+
+
+def _copied(chunks: Iterable[bytes], name: str, stack: ExitStack) -> File:
+    """A stream can be read only once, and a manifest is read to check it and to upload it.
+
+    Whatever the stream itself raises is the caller's, and passes through unchanged.
+    """
+
+    def on_disk(call: Any, *arguments: Any) -> Any:
+        try:
+            return call(*arguments)
+        except OSError as error:
+            raise StoreError(f"Cannot keep a copy of the input: {error}. Check TMPDIR.") from error
+
+    def discard() -> None:
+        with suppress(OSError):
+            copy.close()
+
+    copy = on_disk(tempfile.NamedTemporaryFile)
+    stack.callback(discard)
+    for chunk in chunks:
+        on_disk(copy.write, chunk)
+    on_disk(copy.flush)
+    return _on_disk(copy.name, name)
 
 
 def _on_disk(path: str, name: str | None = None) -> File:

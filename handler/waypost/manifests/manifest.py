@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import IO
 
 from waypost.digests import digest, digest_text
 from waypost.errors import Refused, quoted
-from waypost.keys import is_parts, parts_prefix
+from waypost.keys import is_parts, parts_prefix, published_prefix
 from waypost.limits import MAX_SETTINGS_BYTES
 from waypost.manifests.streams import decoded
 from waypost.reports import FileNote
@@ -26,17 +26,28 @@ class File:
     open: Callable[[], AbstractContextManager[IO[bytes]]]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Manifest:
     name: str
     files: Sequence[File]
-    digest: str
     uploaded: int
+    # Parts of one export were written by one program. Files given separately may not have been.
+    is_export: bool = False
+    # Stored states may know a .parts manifest by this digest of its parts' keys and versions.
+    listing_digest: str = ""
 
+    @cached_property
+    def digest(self) -> str:
+        """Of the contents alone, so that it is the same in any copy of the store."""
+        digests = []
+        for file in self.files:
+            with file.open() as stream:
+                stream.seek(0)
+                digests.append(digest(iter(partial(stream.read, 1 << 20), b"")))
+        return digests[0] if len(digests) == 1 else digest_text(*digests)
 
-def digest_of(stream: IO[bytes]) -> str:
-    stream.seek(0)
-    return digest(iter(partial(stream.read, 1 << 20), b""))
+    def has_digest(self, stored: str) -> bool:
+        return bool(stored) and (stored == self.listing_digest or stored == self.digest)
 
 
 def text_of(stream: IO[bytes], name: str) -> str:
@@ -58,7 +69,7 @@ def stored_manifest(store: Store, host: str, item: Item) -> Iterator[Manifest]:
     with store.open(item.key, item.version) as stream:
         if not is_parts(item.key):
             file = File(item.name, item.size, lambda: nullcontext(stream))
-            yield Manifest(item.name, [file], digest_of(stream), item.modified)
+            yield Manifest(item.name, [file], item.modified)
             return
         prefix = parts_prefix(text_of(stream, item.name), host, item.name)
     # "run-1" names that folder if there is one, and must not take in "run-10" as well.
@@ -71,4 +82,5 @@ def stored_manifest(store: Store, host: str, item: Item) -> Iterator[Manifest]:
         File(part.key, part.size, partial(store.open, part.key, part.version)) for part in parts
     ]
     versions = digest_text(*(f"{part.key} {part.version}" for part in parts))
-    yield Manifest(item.name, files, versions, item.modified)
+    is_export = not prefix.startswith(published_prefix(host))
+    yield Manifest(item.name, files, item.modified, is_export, versions)

@@ -1,11 +1,10 @@
 """Put finished work into the state."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from waypost.errors import Refused
 from waypost.limits import GRACE_SECONDS
-from waypost.releases.leases import with_attempt
 from waypost.releases.settings import SettingsResult, check_settings
 from waypost.releases.updater import StateUpdater
 from waypost.reports import Report
@@ -58,7 +57,7 @@ def commit_settings(
 def _with_settings(updater: StateUpdater, snapshot: Snapshot, checked: SettingsResult) -> State:
     state, report = snapshot.state, checked.report
     key = ObjectWriter(updater.context, updater.host).put_report(report) if report.warnings else ""
-    version = version_of(snapshot.sources.settings_items)
+    version = version_of(snapshot.sources.of(SETTINGS))
     seen = SourceResult(version, updater.context.now(), refusal=report.refusal, report=key)
     state = replace(state, seen={**state.seen, SETTINGS: seen})
     if checked.settings is None:
@@ -88,65 +87,97 @@ def without_sections(updater: StateUpdater, state: State, names: set[str], cause
     return release(state, updater.info(cause), live.settings, kept, changes)
 
 
-def still_fits(result: SectionResult, state: State, now: int) -> bool:
-    """Whether work done on an earlier state is still right for this one."""
-    spec = result.spec
+def commit_sections(updater: StateUpdater, results: Sequence[SectionResult]) -> list[SectionResult]:
+    """Swap in, together, the results that still fit the state. Returns them as they went in."""
+    committed: list[SectionResult] = []
+
+    def change(snapshot: Snapshot) -> State | None:
+        nonlocal committed
+        fitting = [each for each in results if _still_fits(each, snapshot, updater.context.now())]
+        committed = within_index(updater, snapshot.state, fitting)
+        return _with_results(updater, snapshot.state, committed) if committed else None
+
+    updater.update(change)
+    return committed
+
+
+def _still_fits(result: SectionResult, snapshot: Snapshot, now: int) -> bool:
+    """Whether work done on an earlier snapshot is still right for this one."""
+    spec, state = result.spec, snapshot.state
+    seen = state.seen.get(spec.name)
     return (
         state.policy is not None
         and state.policy.basis == spec.policy.basis
         # Pages are inherited from the live section, and only those are safe from pruning.
         and state.live.sections.get(spec.name) == spec.live
         and now - result.at < GRACE_SECONDS // 2
-    )
-
-
-def within_index(updater: StateUpdater, state: State, result: SectionResult) -> SectionResult:
-    """The outcome, or a refusal if the host's pages would then overfill the index."""
-    spec = result.spec
-    if result.section is None:
-        return result
-    sections = {**state.live.sections, spec.name: result.section}
-    pages = {name: section.pages for name, section in sections.items()}
-    file = result.report.files[0].name if result.report.files else spec.name
-    try:
-        check_index(file, spec.policy.origin(spec.host), pages, updater.context.index_limits)
-    except Refused as error:
-        report = replace(result.report, refusal=error.refusal)
-        return replace(result, report=report, section=None, report_key="")
-    return result
-
-
-def with_result(
-    updater: StateUpdater,
-    snapshot: Snapshot,
-    result: SectionResult,
-    *,
-    from_source: bool,
-    is_upload: bool,
-) -> State:
-    name, report, section = result.spec.name, result.report, result.section
-    state = with_attempt(snapshot.state, name, None)
-    live = state.live
-    if from_source:
-        seen = SourceResult(
-            version_of(snapshot.sources.sections[name]),
-            updater.context.now(),
-            result.digest,
-            (state.policy or result.spec.policy).digest,
-            report.refusal,
-            result.report_key,
+        and (
+            result.source is None
+            or version_of(result.source) == version_of(snapshot.sources.of(spec.name))
         )
-        state = replace(state, seen={**state.seen, name: seen})
-    if section is None:
-        return state
-    before = live.sections.get(name)
-    # What new rules do to a section belongs to the release that brought the rules.
-    is_same = before is not None and (not is_upload or before.content == section.content)
-    return release(
-        state,
-        updater.info("upload"),
-        live.settings,
-        {**live.sections, name: section},
-        {name: Change(report.added, report.changed, report.removed)},
-        amend=state.is_placeholder or is_same,
+        # The builder may have refused an upload that `publish` was told to force.
+        and (seen == spec.seen or bool(result.section and seen and seen.refusal))
     )
+
+
+def within_index(
+    updater: StateUpdater, state: State, results: Sequence[SectionResult]
+) -> list[SectionResult]:
+    """The results, with a refusal in place of each whose pages would overfill the index."""
+    pages = {name: section.pages for name, section in state.live.sections.items()}
+
+    def admit(some: Sequence[SectionResult]) -> list[SectionResult]:
+        spec, report = some[0].spec, some[0].report
+        more = {each.spec.name: each.section.pages for each in some if each.section}
+        file = report.files[0].name if report.files else spec.name
+        try:
+            if more:
+                origin = spec.policy.origin(spec.host)
+                check_index(file, origin, pages | more, updater.context.index_limits)
+        except Refused as error:
+            if len(some) > 1:
+                return [admitted for each in some for admitted in admit([each])]
+            report = replace(report, refusal=error.refusal)
+            return [replace(some[0], report=report, section=None, report_key="")]
+        pages.update(more)
+        return list(some)
+
+    return admit(results) if results else []
+
+
+def _with_results(updater: StateUpdater, state: State, results: Sequence[SectionResult]) -> State:
+    seen, attempts = dict(state.seen), dict(state.attempts)
+    for result in results:
+        name, attempt = result.spec.name, attempts.pop(result.spec.name, None)
+        if result.source is not None:
+            seen[name] = SourceResult(
+                version_of(result.source),
+                updater.context.now(),
+                result.digest,
+                (state.policy or result.spec.policy).digest,
+                result.report.refusal,
+                result.report_key,
+            )
+        elif result.section is None and attempt:
+            # There is no upload to refuse, so this is what keeps it from being tried for ever.
+            attempts[name] = attempt.stopped()
+    state = replace(state, seen=seen, attempts=attempts)
+    # What new rules do to a section belongs to the release that brought the rules.
+    for amend in (True, False):
+        some = [each for each in results if each.section and _amends(each) == amend]
+        if some:
+            sections = {each.spec.name: each.section for each in some if each.section}
+            state = release(
+                state,
+                updater.info("upload"),
+                state.live.settings,
+                {**state.live.sections, **sections},
+                {each.spec.name: each.report.change for each in some},
+                amend=amend or state.is_placeholder,
+            )
+    return state
+
+
+def _amends(result: SectionResult) -> bool:
+    before, after = result.spec.live, result.section
+    return bool(before and after and (not result.is_upload or before.content == after.content))

@@ -1,6 +1,7 @@
 """Builds that a request sets off: on the spot if they are small, else in the background."""
 
 import threading
+from dataclasses import replace
 from functools import partial
 
 from waypost.logs import Log, log_report
@@ -9,12 +10,11 @@ from waypost.releases.sync import sync_for_request, sync_host
 from waypost.releases.updater import StateUpdater
 from waypost.sections.context import BuildContext
 from waypost.state.snapshots import Snapshot
-from waypost.stores.base import Store
 
 
 class InlineBuilder:
-    def __init__(self, store: Store, log: Log, *, background: bool) -> None:
-        self._context = BuildContext(store, "builder", on_report=partial(log_report, log))
+    def __init__(self, context: BuildContext, log: Log, *, background: bool) -> None:
+        self._context = replace(context, role="builder", on_report=partial(log_report, log))
         self._log = log
         self._background = background
         self._waiting: dict[str, None] = {}

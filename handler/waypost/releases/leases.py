@@ -1,77 +1,82 @@
-"""Record who is building what, so that many processes make one build and a killer is caught."""
+"""Record who is building what, so that many processes make one build and crashes are counted."""
 
 import threading
-from collections import deque
-from collections.abc import Callable, Iterator
+from collections import Counter, deque
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import partial
 from typing import Literal
 
 from waypost.errors import StoreError
-from waypost.limits import INLINE_SECONDS
+from waypost.limits import INLINE_SECONDS, MAX_CRASHES
 from waypost.releases.updater import StateUpdater
 from waypost.sections.context import new_id
 from waypost.state.jobs import Job, job_for
 from waypost.state.model import Attempt, State
 from waypost.state.snapshots import Snapshot
 
-MAX_CRASHES = 3
-
-Claim = Literal["ours", "busy", "deadly", "moved", "left"]
+# "crashes": ours, to refuse. "moved": the job is another by now. "left": not for this role.
+Claim = Literal["ours", "busy", "crashes", "moved", "left"]
 
 # Attempts that this process gave up while the store was down, and so could not strike out.
 _abandoned: deque[str] = deque(maxlen=1000)
 
 
 class Lease:
-    def __init__(self, updater: StateUpdater, section: str) -> None:
+    """One process's attempts at some of a host's sections."""
+
+    def __init__(self, updater: StateUpdater) -> None:
         self._updater = updater
-        self._section = section
+        self._context = updater.context
         self._id = new_id()
 
-    def claim(self, job: Job, *, again: bool) -> Claim:
-        context = self._updater.context
-        result: Claim = "moved"
+    def claim(self, jobs: Sequence[Job], *, again: bool) -> dict[Job, Claim]:
+        claims: dict[Job, Claim] = {}
+        is_inline = self._context.role == "request"
+        seconds = int(INLINE_SECONDS * 3) if is_inline else self._context.lease_seconds
 
         def change(snapshot: Snapshot) -> State | None:
-            nonlocal result
-            if job_for(snapshot, self._section, again=again) != job:
-                result = "moved"
-                return None
-            result, deaths = self._judge(snapshot.state.attempts.get(self._section), job, again)
-            if result != "ours":
-                return None
-            is_inline = context.role == "request"
-            seconds = int(INLINE_SECONDS * 3) if is_inline else context.lease_seconds
-            attempt = Attempt(self._id, job.target, context.now() + seconds, is_inline, deaths)
-            return with_attempt(snapshot.state, self._section, attempt)
+            attempts, taken = snapshot.state.attempts, {}
+            sizes = Counter(each.id for each in attempts.values())
+            for job in jobs:
+                other = attempts.get(job.section)
+                if job_for(snapshot, job.section, again=again) != job:
+                    claims[job], crashes = "moved", 0
+                elif other is None or other.target != job.target or again:
+                    claims[job], crashes = "ours", 0
+                else:
+                    claims[job], crashes = self._contest(other, is_alone=sizes[other.id] == 1)
+                if claims[job] in ("ours", "crashes"):
+                    expires = self._context.now() + seconds
+                    counted = min(crashes, MAX_CRASHES - 1)
+                    taken[job.section] = Attempt(self._id, job.target, expires, is_inline, counted)
+            return replace(snapshot.state, attempts={**attempts, **taken}) if taken else None
 
         self._updater.update(change)
-        return result
+        return claims
 
-    def _judge(self, other: Attempt | None, job: Job, again: bool) -> tuple[Claim, int]:
-        context = self._updater.context
-        if other is None or other.target != job.target or again:
-            return "ours", 0
-        if other.deaths >= MAX_CRASHES:
-            return "left", other.deaths
+    def _contest(self, other: Attempt, *, is_alone: bool) -> tuple[Claim, int]:
+        role = self._context.role
+        if other.is_stopped:
+            # A command may be running on a bigger machine.
+            return "ours" if role == "command" else "left", 0
         if other.id == self._id or other.id in _abandoned:
             return "ours", other.deaths
-        if other.expires > context.now():
-            return "ours" if context.role == "command" else "busy", other.deaths
-        if context.role == "request":
+        if other.expires > self._context.now():
+            return "ours" if role == "command" else "busy", other.deaths
+        if role == "request":
             return "left", other.deaths
-        deaths = other.deaths + (not other.inline)
-        return "deadly" if deaths >= MAX_CRASHES else "ours", deaths
+        # A crash among several sections cannot be laid on any one of them.
+        crashes = other.deaths + (is_alone and not other.inline)
+        return "crashes" if crashes >= MAX_CRASHES else "ours", crashes
 
     def expire(self) -> None:
-        """End without a result. A request's work passes to the builder; a builder has died."""
+        """End without a result. A request's work passes to the builder; a builder has crashed."""
         with suppress(StoreError):
             self._amend(self._updater, lambda attempt: replace(attempt, expires=0))
 
     def give_up(self) -> None:
-        """End through no fault of the manifest."""
+        """End through no fault of the manifests."""
         self._amend(self._updater, lambda attempt: None)
 
     def abandon(self) -> None:
@@ -84,15 +89,15 @@ class Lease:
     @contextmanager
     def kept_alive(self) -> Iterator[None]:
         """A short lease, renewed, lets others take over soon after a crash."""
-        context, done = self._updater.context, threading.Event()
+        context, done = self._context, threading.Event()
+
+        def renewed(attempt: Attempt) -> Attempt:
+            return replace(attempt, expires=context.now() + context.lease_seconds)
 
         def renew() -> None:
             while not done.wait(context.lease_seconds / 3):
-                until = context.now() + context.lease_seconds
                 with suppress(StoreError):
-                    self._amend(
-                        StateUpdater(context, self._updater.host), partial(replace, expires=until)
-                    )
+                    self._amend(StateUpdater(context, self._updater.host), renewed)
 
         thread = threading.Thread(target=renew, daemon=True)
         thread.start()
@@ -104,14 +109,12 @@ class Lease:
 
     def _amend(self, updater: StateUpdater, amend: Callable[[Attempt], Attempt | None]) -> None:
         def change(snapshot: Snapshot) -> State | None:
-            attempt = snapshot.state.attempts.get(self._section)
-            if attempt is None or attempt.id != self._id:
-                return None
-            return with_attempt(snapshot.state, self._section, amend(attempt))
+            state = snapshot.state
+            attempts = {
+                name: amended
+                for name, each in state.attempts.items()
+                if (amended := amend(each) if each.id == self._id else each)
+            }
+            return None if attempts == state.attempts else replace(state, attempts=attempts)
 
         updater.update(change)
-
-
-def with_attempt(state: State, section: str, attempt: Attempt | None) -> State:
-    others = {name: each for name, each in state.attempts.items() if name != section}
-    return replace(state, attempts={**others, section: attempt} if attempt else others)

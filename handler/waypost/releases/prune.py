@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from waypost.keys import BUILT, state_key
+from waypost.keys import built_prefix, state_key
 from waypost.limits import GRACE_SECONDS
 from waypost.releases.updater import StateUpdater
 from waypost.state.model import State
@@ -29,7 +29,7 @@ def prune(updater: StateUpdater) -> int:
     needed = {state_key(updater.host), *updater.snapshot.state.keys()}
     unused = [
         item
-        for item in store.items(f"{BUILT}{updater.host}/")
+        for item in store.items(built_prefix(updater.host))
         if item.key not in needed and item.modified < now - GRACE_SECONDS
     ]
     for item in unused:

@@ -1,19 +1,21 @@
 """Undo: go back to an earlier release, or take a host or a section down."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from waypost.errors import Refused, quoted
 from waypost.keys import is_parts
 from waypost.releases.commit import without_sections
-from waypost.releases.publish import own_parts
+from waypost.releases.sources import own_parts
 from waypost.releases.sync import reapply_rules
 from waypost.releases.updater import StateUpdater
 from waypost.sections.context import BuildContext
 from waypost.sections.guards import check_index
 from waypost.settings.policy import DEFAULTS_FILE
-from waypost.sitemaps.diff import Change, Comparison
+from waypost.sitemaps.diff import Change, count_changes
+from waypost.sitemaps.pages import Page
 from waypost.state.model import Release, Section, State
-from waypost.state.objects import read_page
+from waypost.state.objects import page_blocks
 from waypost.state.releases import release
 from waypost.state.snapshots import Snapshot
 from waypost.stores.base import Store
@@ -76,22 +78,14 @@ def _target(snapshot: Snapshot, section: str | None, to: int | None) -> Release:
 
 
 def _change(store: Store, before: Section | None, after: Section | None) -> Change:
-    if before is None or after is None:
-        return Change(added=after.urls if after else 0, removed=before.urls if before else 0)
-    same = {page.digest for page in before.pages} & {page.digest for page in after.pages}
-    comparison = Comparison()
-    for page in before.pages:
+    if before and not after:
+        return Change(removed=before.urls)
+
+    def read(page: Page) -> Iterable[list[str]]:
         # Rollback is also the way out when a live page has been lost.
-        if page.digest not in same and store.stat(page.key):
-            overlapping = (
-                read_page(store, other)
-                for other in after.pages
-                if other.digest not in same
-                and other.start <= page.last
-                and page.start <= other.last
-            )
-            comparison.compare(read_page(store, page), overlapping)
-    return comparison.result(before.urls, after.urls)
+        return page_blocks(store, page) if store.stat(page.key) else ()
+
+    return count_changes(before.pages if before else (), after.pages if after else (), read)
 
 
 def remove(context: BuildContext, host: str, section: str | None) -> Release:
@@ -103,7 +97,7 @@ def remove(context: BuildContext, host: str, section: str | None) -> Release:
         groups = [*sources.sections.values(), *sources.settings.values()]
         items = [item for group in groups for item in group if item.name != DEFAULTS_FILE]
     elif section in (names := sorted({*sources.sections, *state.live.sections})):
-        items = list(sources.sections.get(section, ()))
+        items = list(sources.of(section))
     else:
         remedy = f"Its sections are: {', '.join(names) or 'none'}."
         raise Refused(host, f"It has no section {quoted(section)}.", remedy)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from waypost.digests import digest_text
 from waypost.errors import Refused, quoted
 from waypost.findings import Findings
-from waypost.keys import DEFAULTS_KEY, SITES
+from waypost.keys import source_key
 from waypost.manifests.manifest import text_of
 from waypost.reports import FileNote, Report
 from waypost.robots.matcher import matcher_for
@@ -15,7 +15,7 @@ from waypost.sections.guards import (
     check_strict,
 )
 from waypost.settings.compiler import compile_policy, find_rule, rule_key
-from waypost.settings.policy import DEFAULTS_FILE, ROBOTS_FILE, SITE_FILE, Policy
+from waypost.settings.policy import ROBOTS_FILE, SITE_FILE, Policy
 from waypost.settings.schema import line_of, parse_site_file
 from waypost.state.model import Settings
 from waypost.state.snapshots import Snapshot, only_one, read_snapshot
@@ -67,7 +67,7 @@ def check_settings(
     except Refused as error:
         refusal = error.refusal
         if given and refusal.file not in given:
-            key = DEFAULTS_KEY if refusal.file == DEFAULTS_FILE else f"{SITES}{host}/{refusal.file}"
+            key = source_key(host, refusal.file)
             remedy = refusal.remedy.replace("publish with", "publish that file with")
             refusal = replace(refusal, file=f"{store.location}/{key}", remedy=remedy)
         return SettingsResult(replace(report, refusal=refusal, warnings=warnings.summary()))
@@ -156,7 +156,7 @@ def _check_block(store: Store, before: Policy, after: Policy, files: Mapping[str
     ):
         return
     rule = matcher_for(after.rules).blocking("/")
-    if after.crawl and not after.alias_of and rule:
+    if after.serves_sitemaps and rule:
         file, line = find_rule(files, rule.pattern, rule.line)
         what = repr(str(rule))
     else:
@@ -169,9 +169,9 @@ def _check_block(store: Store, before: Policy, after: Policy, files: Mapping[str
 
 def _in_force(store: Store, policy: Policy) -> Policy:
     """The policy whose rules crawlers get, now or as soon as it is built."""
-    if not policy.alias_of or not policy.crawl:
+    if not policy.follows:
         return policy
-    target = read_snapshot(store, policy.alias_of)
+    target = read_snapshot(store, policy.follows)
     if target.state.policy:
         return target.state.policy
     first = check_settings(store, target, {}).settings

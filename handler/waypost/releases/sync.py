@@ -1,22 +1,23 @@
 """Bring a host's release up to date with its sources."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from waypost.errors import Conflict, Refusal, Refused, StoreError
-from waypost.keys import is_own_export, is_parts
-from waypost.limits import INLINE_CEILING, INLINE_SECONDS
+from waypost.keys import is_parts
+from waypost.limits import INLINE_CEILING, INLINE_SECONDS, MAX_CRASHES
 from waypost.manifests.manifest import stored_manifest
-from waypost.releases.commit import commit_settings, still_fits, with_result, within_index
-from waypost.releases.leases import MAX_CRASHES, Lease, with_attempt
+from waypost.releases.commit import commit_sections, commit_settings
+from waypost.releases.leases import Lease
 from waypost.releases.updater import StateUpdater
 from waypost.reports import Report
 from waypost.sections.builder import SectionResult, SectionSpec, build_section
 from waypost.sections.context import BuildContext
 from waypost.sections.guards import TooLarge, check_size
 from waypost.settings.policy import Policy
-from waypost.state.jobs import Job, fits_inline, job_for, jobs
-from waypost.state.model import Attempt, State
-from waypost.state.snapshots import Snapshot, only_one, version_of
+from waypost.state.jobs import Job, fits_inline, in_batches, job_for, jobs
+from waypost.state.snapshots import Snapshot, only_one
+from waypost.stores.base import Item
 
 # Sources that change faster than they can be built are left to the next event or sweep.
 _ROUNDS = 10
@@ -29,16 +30,20 @@ class _OutOfTime(Exception):
 def sync_host(context: BuildContext, host: str, *, force: bool = False) -> Snapshot:
     updater = StateUpdater(context, host)
     commit_settings(updater, force=force)
-    for job in jobs(updater.snapshot, again=force):
-        sync_section(updater, job.section, force=force)
+    sync_jobs(updater, jobs(updater.snapshot, again=force), force=force)
     return updater.snapshot
+
+
+def sync_section(updater: StateUpdater, name: str) -> None:
+    """A small section takes along the other small ones that are due."""
+    for batch in in_batches(updater.snapshot, jobs(updater.snapshot)):
+        if any(job.section == name for job in batch):
+            sync_jobs(updater, batch)
 
 
 def reapply_rules(updater: StateUpdater) -> None:
     """Bring the live sections under the live rules, and leave new uploads to others."""
-    for job in jobs(updater.snapshot):
-        if not job.is_upload:
-            sync_section(updater, job.section)
+    sync_jobs(updater, [job for job in jobs(updater.snapshot) if not job.is_upload])
 
 
 def sync_for_request(context: BuildContext, snapshot: Snapshot, *, manifests: bool) -> Snapshot:
@@ -52,42 +57,80 @@ def sync_for_request(context: BuildContext, snapshot: Snapshot, *, manifests: bo
     hurried = replace(context, role="request", ceiling=INLINE_CEILING, progress=watch_the_time)
     updater = StateUpdater(hurried, snapshot.host, snapshot)
     commit_settings(updater)
-    for job in jobs(updater.snapshot) if manifests else ():
-        if context.clock() < deadline and fits_inline(updater.snapshot, job, context.now()):
-            sync_section(updater, job.section, wait_until=deadline)
+    due = jobs(updater.snapshot) if manifests else []
+    fitting = [job for job in due if fits_inline(updater.snapshot, job, context.now())]
+    sync_jobs(updater, fitting, deadline=deadline)
     return updater.snapshot
 
 
-def sync_section(
-    updater: StateUpdater, name: str, *, force: bool = False, wait_until: float = 0
+def sync_jobs(
+    updater: StateUpdater, due: Sequence[Job], *, force: bool = False, deadline: float = 0
 ) -> None:
-    lease = Lease(updater, name)
-    again = force
-    try:
-        for _ in range(_ROUNDS):
-            job = job_for(updater.snapshot, name, again=again)
-            claim = lease.claim(job, again=again) if job else "left"
-            if job is None or claim == "left":
-                break
-            if claim == "busy" and not _wait_for_lease(updater, name, wait_until):
-                break
-            if claim == "deadly":
-                _refuse_after_crashes(updater, job)
-            if claim == "ours" and _attempt(updater, lease, job, force=force, again=again):
-                again = False
-        lease.give_up()
-    except (_OutOfTime, TooLarge):
-        lease.expire()
-    except (StoreError, KeyboardInterrupt):
-        lease.abandon()
-        raise
-    except Exception:
-        # Running out of memory, or a fault of ours: it counts towards the three deaths.
-        lease.expire()
-        raise
+    """One section's store error stops no other. The first is raised at the end."""
+    errors: list[StoreError] = []
+    # A request may run out of time at any moment, so it keeps each section as it is finished.
+    for batch in [[job] for job in due] if deadline else in_batches(updater.snapshot, due):
+        if deadline and updater.context.clock() >= deadline:
+            break
+        lease = Lease(updater)
+        try:
+            errors += _sync_batch(updater, lease, batch, force, deadline)
+            lease.give_up()
+        except (_OutOfTime, TooLarge):
+            lease.expire()
+        except (StoreError, KeyboardInterrupt):
+            lease.abandon()
+            raise
+        except Exception:
+            # Running out of memory, or a fault of ours: it counts as a crash.
+            lease.expire()
+            raise
+    if errors:
+        raise errors[0]
 
 
-def _wait_for_lease(updater: StateUpdater, name: str, request_deadline: float) -> bool:
+def _sync_batch(
+    updater: StateUpdater, lease: Lease, batch: Sequence[Job], force: bool, deadline: float
+) -> list[StoreError]:
+    context, errors = updater.context, {}
+    names, done = [job.section for job in batch], set[Job]()
+    for _ in range(_ROUNDS):
+        again = force and not done
+        found = (job_for(updater.snapshot, name, again=again) for name in names)
+        due = [job for job in found if job and job not in done and job.section not in errors]
+        claims = lease.claim(due, again=again)
+        snapshot, results, seconds = updater.snapshot, [], {}
+        ours = {job.section: job for job in due if claims[job] in ("ours", "crashes")}
+        with lease.kept_alive():
+            for name, job in ours.items():
+                began = context.clock()
+                try:
+                    if claims[job] == "crashes":
+                        results.append(_refuse_after_crashes(context, snapshot, job))
+                    else:
+                        results.append(run_job(context, snapshot, job, force=force))
+                except Conflict:
+                    pass
+                except StoreError as error:
+                    errors[name] = error
+                    # This raises in turn if it is the whole store that has failed.
+                    updater.refresh()
+                seconds[name] = context.clock() - began
+        if ours:
+            updater.refresh()
+        for result in commit_sections(updater, results):
+            done.add(ours[result.spec.name])
+            if result.section or result.report.refusal:
+                context.on_report(result.report, seconds[result.spec.name])
+        busy = [job.section for job in due if claims[job] == "busy"]
+        if ours or "moved" in claims.values():
+            continue
+        if not busy or not _wait_for_lease(updater, busy[0], deadline):
+            break
+    return list(errors.values())
+
+
+def _wait_for_lease(updater: StateUpdater, name: str, deadline: float) -> bool:
     """Wait for another's attempt. False if that is alive and not worth more waiting."""
     context, theirs = updater.context, updater.snapshot.state.attempts[name]
     until = float(theirs.expires)
@@ -95,7 +138,7 @@ def _wait_for_lease(updater: StateUpdater, name: str, request_deadline: float) -
         # With a release to serve meanwhile there is no reason to keep a crawler waiting.
         if not theirs.inline or updater.snapshot.state.live.pages:
             return False
-        until = min(until, request_deadline)
+        until = min(until, deadline)
     while context.clock() < until:
         context.sleep(0.25 if theirs.inline else 2)
         now = updater.refresh().state.attempts.get(name)
@@ -104,106 +147,63 @@ def _wait_for_lease(updater: StateUpdater, name: str, request_deadline: float) -
     return context.role != "request"
 
 
-def _attempt(updater: StateUpdater, lease: Lease, job: Job, *, force: bool, again: bool) -> bool:
-    """Build and swap. True if a build's outcome went in."""
-    context, name, began = updater.context, job.section, updater.context.clock()
-    version = version_of(updater.snapshot.sources.sections.get(name, ()))
-    known = updater.snapshot.state.seen.get(name)
+def spec_for(snapshot: Snapshot, name: str, *, force: bool = False) -> SectionSpec:
+    state = snapshot.state
+    live, seen = state.live.sections.get(name), state.seen.get(name)
+    return SectionSpec(snapshot.host, name, state.policy or Policy(), live, seen, force)
+
+
+def run_job(context: BuildContext, snapshot: Snapshot, job: Job, *, force: bool) -> SectionResult:
+    """Do one job from the store's own files. Nothing here goes live."""
+    spec, items = spec_for(snapshot, job.section, force=force), snapshot.sources.of(job.section)
+    source = items if job.from_source else None
     try:
-        with lease.kept_alive():
-            result = perform(context, updater.snapshot, job, force=force)
-    except Conflict:
-        updater.refresh()
-        return False
-    final = result
-
-    def change(snapshot: Snapshot) -> State | None:
-        nonlocal final
-        due = job_for(snapshot, name, again=again)
-        items = snapshot.sources.sections.get(name, ())
-        if due is None or due.from_source != job.from_source or version_of(items) != version:
-            return None
-        state = snapshot.state
+        result = _from_manifest(context, spec, job, items) if source else None
         if result is None:
-            if known is None or state.seen.get(name) != known:
+            source = None
+            result = build_section(context, spec, None)
+    except Refused as error:
+        if isinstance(error, TooLarge) and context.role == "request":
+            raise
+        result = SectionResult.refused(spec, error.refusal, context.now())
+    return replace(result, source=source, is_upload=job.is_upload)
+
+
+def _from_manifest(
+    context: BuildContext, spec: SectionSpec, job: Job, items: Sequence[Item]
+) -> SectionResult | None:
+    """None if new rules are better applied to what was built from it."""
+    seen = spec.seen
+    # An export's files may have been deleted or half replaced since its .parts was written.
+    is_wary = is_parts(items[0].key) and not job.is_upload and not spec.force
+    try:
+        item = only_one(items)
+        check_size(item.name, context.ceiling, size=item.size)
+        with stored_manifest(context.store, spec.host, item) as manifest:
+            check_size(item.name, context.ceiling, size=sum(file.size for file in manifest.files))
+            is_same = seen is not None and manifest.has_digest(seen.digest)
+            if job.is_upload and is_same and seen and not seen.refusal:
+                # Only its version is new, which leaves a rollback in force.
+                report = Report(spec.host, spec.name)
+                return SectionResult(spec, report, context.now(), seen.digest, None, seen.report)
+            if is_wary and manifest.is_export and not is_same:
                 return None
-            return replace(state, seen={**state.seen, name: replace(known, version=version)})
-        if not still_fits(result, state, context.now()):
+            return build_section(context, spec, manifest)
+    except Refused as error:
+        # It was accepted once, perhaps on a bigger machine, and its pages may yet fit this one.
+        can_fall_back = not job.is_upload and context.role != "request"
+        if can_fall_back if isinstance(error, TooLarge) else is_wary:
             return None
-        final = within_index(updater, state, result)
-        if final.section is None and not job.from_source:
-            return _stop_trying(state, job)
-        return with_result(
-            updater, snapshot, final, from_source=job.from_source, is_upload=due.is_upload
-        )
-
-    updater.refresh()
-    if not updater.update(change) or final is None:
-        return False
-    context.on_report(final.report, context.clock() - began)
-    return True
+        raise
 
 
-def _refuse_after_crashes(updater: StateUpdater, job: Job) -> None:
-    name = job.section
-    items = updater.snapshot.sources.sections.get(name, ())
+def _refuse_after_crashes(context: BuildContext, snapshot: Snapshot, job: Job) -> SectionResult:
+    items = snapshot.sources.of(job.section)
     refusal = Refusal(
-        items[0].name if items else name,
+        items[0].name if items else job.section,
         None,
         f"Building it stopped the builder {MAX_CRASHES} times, most likely for memory or time.",
         "Split it into sections, or run waypost publish on a bigger machine.",
     )
-    report = Report(updater.host, name, refusal=refusal)
-
-    def change(snapshot: Snapshot) -> State | None:
-        if job_for(snapshot, name) != job:
-            return None
-        if not job.from_source:
-            return _stop_trying(snapshot.state, job)
-        result = SectionResult(spec_for(snapshot, name), report, updater.context.now())
-        return with_result(updater, snapshot, result, from_source=True, is_upload=True)
-
-    if updater.update(change):
-        updater.context.on_report(report, 0)
-
-
-def _stop_trying(state: State, job: Job) -> State:
-    """There is no upload to refuse, so the section stays overdue until it is published."""
-    return with_attempt(state, job.section, Attempt("", job.target, 0, deaths=MAX_CRASHES))
-
-
-def spec_for(snapshot: Snapshot, name: str, *, force: bool = False) -> SectionSpec:
-    state, seen = snapshot.state, snapshot.state.seen.get(name)
-    live = state.live.sections.get(name)
-    return SectionSpec(
-        snapshot.host, name, state.policy or Policy(), live, seen.at if seen else 0, force
-    )
-
-
-def perform(
-    context: BuildContext, snapshot: Snapshot, job: Job, *, force: bool
-) -> SectionResult | None:
-    """None if the manifest holds what was last seen, which leaves a rollback in force."""
-    host, name = snapshot.host, job.section
-    spec = spec_for(snapshot, name, force=force)
-    if not job.from_source:
-        return build_section(context, spec, None)
-    items, seen = snapshot.sources.sections[name], snapshot.state.seen.get(name)
-    # An export's files may have been deleted or half replaced since its .parts was written.
-    # New rules are then applied to what was built from them.
-    is_wary = is_parts(items[0].key) and not job.is_upload and not force
-    try:
-        item = only_one(items)
-        check_size(item.name, context.ceiling, size=item.size)
-        with stored_manifest(context.store, host, item) as manifest:
-            is_same = seen is not None and seen.digest == manifest.digest
-            if job.is_upload and is_same and seen and not seen.refusal:
-                return None
-            if not is_wary or is_same or is_own_export(manifest.files[0].name, host):
-                return build_section(context, spec, manifest)
-    except Refused as error:
-        if isinstance(error, TooLarge) and context.role == "request":
-            raise
-        if not is_wary:
-            return SectionResult(spec, Report(host, name, refusal=error.refusal), context.now())
-    return build_section(context, spec, None)
+    result = SectionResult.refused(spec_for(snapshot, job.section), refusal, context.now())
+    return replace(result, source=items if job.is_upload else None)

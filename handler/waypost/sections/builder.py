@@ -1,18 +1,16 @@
 """Build one section: read, select, sort, paginate, render, gzip. Nothing here goes live."""
 
 import json
-from bisect import bisect_left
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
+from typing import Self
 
 from waypost.dates import w3c
 from waypost.digests import digest
 from waypost.entries import EntryBlock
-from waypost.errors import Refused, StoreError, quoted
-from waypost.keys import BUILT
+from waypost.errors import Refusal, Refused, StoreError, quoted
 from waypost.limits import MAX_NEWS_URLS
 from waypost.manifests.manifest import Manifest
 from waypost.reports import Report
@@ -25,18 +23,20 @@ from waypost.sections.row_report import RowReport, carry_over
 from waypost.sections.sort import unique, watch_slashes
 from waypost.sections.writer import LineFile, ObjectWriter
 from waypost.settings.policy import Policy
-from waypost.sitemaps.diff import Change, Comparison
-from waypost.sitemaps.format import Story, newest, story_of, url_lines
+from waypost.sitemaps.diff import Change, UrlChange, count_changes
+from waypost.sitemaps.format import Story, lastmod_of, newest, story_of, url_lines
 from waypost.sitemaps.pages import Page
-from waypost.state.model import Section
+from waypost.state.model import Section, SourceResult
 from waypost.state.objects import (
     GzipLines,
+    page_blocks,
     read_left_out,
-    read_page,
     read_report,
     stored_entries,
+    stored_keys,
     stored_lines,
 )
+from waypost.stores.base import Item
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +45,7 @@ class SectionSpec:
     name: str
     policy: Policy
     live: Section | None
-    last_seen: int  # when its previous manifest was
+    seen: SourceResult | None  # how its last manifest fared
     force: bool = False
     strict: bool = False
 
@@ -58,6 +58,14 @@ class SectionResult:
     digest: str = ""  # of the manifest
     section: Section | None = None  # None if it is refused
     report_key: str = ""
+    # The files under sites/ that it was built from. None if it came from the live pages.
+    source: Sequence[Item] | None = None
+    # False if it only brings the section under new rules.
+    is_upload: bool = True
+
+    @classmethod
+    def refused(cls, spec: SectionSpec, refusal: Refusal, at: int) -> Self:
+        return cls(spec, Report(spec.host, spec.name, refusal=refusal), at)
 
 
 def build_section(
@@ -111,7 +119,8 @@ class _Build:
                 invalid = [each for each in report.left_out if each.code == "invalid"]
                 guards.check_strict([*invalid, *report.warnings])
         except Refused as error:
-            if isinstance(error, guards.TooLarge) and self._context.role == "request":
+            # Whether that is a refusal depends on who is building, and why.
+            if isinstance(error, guards.TooLarge):
                 raise
             report = replace(self._report(0, Change()), refusal=error.refusal)
             return SectionResult(
@@ -131,7 +140,8 @@ class _Build:
         # With no earlier hashes to compare, any date would be invented.
         if self._live.has_hashes and self._if_stored(self._live.ledger):
             # A file that was copied with its times may claim to be older than its forerunner.
-            uploaded = uploaded if uploaded >= self._spec.last_seen else context.now()
+            if self._spec.seen and uploaded < self._spec.seen.at:
+                uploaded = context.now()
             ledger = stored_lines(context.store, self._live.ledger)
             blocks = date_by_hash(blocks, self._stack.enter_context(closing(ledger)), w3c(uploaded))
         return self._shown(blocks, row_report.rows)
@@ -159,7 +169,7 @@ class _Build:
             self._selected += len(entries)
             self._has_hashes = self._has_hashes or any(entries.hashes)
             blocked = self._rules.blocked_among(entries.paths)
-            self._ledger.add(ledger_lines(entries, blocked))
+            self._ledger.add(entries.ledger_records(blocked))
             for index, rule in blocked.items():
                 path = entries.paths[index]
                 self._row_report.leave_out(
@@ -175,34 +185,35 @@ class _Build:
         self._is_counted = True
 
     def _compare(self, old: list[Page], new: tuple[Page, ...]) -> Change:
-        line_file = self._line_file
-        comparison = Comparison(self._on_removed)
-        kept = {page.digest for page in new}
-        starts = [
-            bisect_left(range(len(line_file)), page.start, key=line_file.path) for page in old
-        ]
-        for page, (first, end) in zip(old, pairwise([*starts, len(line_file)]), strict=True):
-            if page.key and page.digest not in kept:
-                self._context.progress(f"Comparing {self._spec.name}", first, len(line_file))
-                comparison.compare(
-                    read_page(self._context.store, page), line_file.blocks(first, end)
-                )
-        if comparison.redated >= max(TOO_FEW_TO_TELL, NEARLY_ALL * self._live.urls):
-            detail = f"{comparison.redated:,} of {self._live.urls:,} URLs have a new date"
-            self._row_report.warn("dates_move_together", "", detail)
-        return comparison.result(self._live.urls, len(line_file))
+        fresh, redated = {page.digest for page in new}, 0
 
-    def _on_removed(self, path: str) -> None:
-        if self._live.basis != self._spec.policy.basis and (rule := self._rules.blocking(path)):
-            detail = f"{quoted(path)} was listed and is now under {quoted(str(rule))}"
-            self._row_report.warn("disallow_to_deindex", "", detail)
+        def read(page: Page) -> Iterable[list[str]]:
+            if page.digest in fresh:
+                return self._line_file.page_blocks(page)
+            self._context.progress(f"Comparing {self._spec.name}", old.index(page), len(old))
+            return page_blocks(self._context.store, page) if page.key else ()
+
+        def watch(change: UrlChange) -> None:
+            nonlocal redated
+            before, after = lastmod_of(change.old), lastmod_of(change.new)
+            redated += bool(before and after and before != after)
+            is_new_rule = not change.new and self._live.basis != self._spec.policy.basis
+            if is_new_rule and (rule := self._rules.blocking(change.path)):
+                detail = f"{quoted(change.path)} was listed and is now under {quoted(str(rule))}"
+                self._row_report.warn("disallow_to_deindex", "", detail)
+
+        change = count_changes(old, new, read, watch)
+        if redated >= max(TOO_FEW_TO_TELL, NEARLY_ALL * self._live.urls):
+            detail = f"{redated:,} of {self._live.urls:,} URLs have a new date"
+            self._row_report.warn("dates_move_together", "", detail)
+        return change
 
     def _report(self, pages: int, change: Change) -> Report:
         spec, row_report = self._spec, self._row_report
         if not self._is_counted:
             # Counts from part of a file would not add up.
             return Report(spec.host, spec.name, tuple(row_report.files))
-        if pages and (spec.policy.alias_of or not spec.policy.crawl):
+        if pages and not spec.policy.serves_sitemaps:
             why = "the host is an alias" if spec.policy.alias_of else "crawl is false"
             row_report.warn("not_served", "", why)
         return Report(
@@ -237,19 +248,8 @@ class _Build:
 
     def _if_stored(self, key: str) -> str:
         """Checking lets a new build repair a release that has lost an object."""
-        return key if key and key in self._stored else ""
+        return key if key in self._stored else ""
 
     @cached_property
     def _stored(self) -> set[str]:
-        return {item.key for item in self._context.store.items(f"{BUILT}{self._spec.host}/")}
-
-
-def ledger_lines(entries: EntryBlock, blocked: Collection[int]) -> list[str]:
-    """`blocked` is in rising order."""
-    if not any(entries.hashes) and not any(entries.news):
-        return [entries[index].record for index in blocked]
-    return [
-        "\t".join(row if index in blocked else (row[0], row[1], "", *row[3:]))
-        for index, row in enumerate(zip(*entries.columns, strict=True))
-        if row[3] or row[4] or index in blocked
-    ]
+        return stored_keys(self._context.store, self._spec.host, self._live.keys)

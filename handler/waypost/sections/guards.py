@@ -15,7 +15,7 @@ _SMALL_SECTION = 100
 
 
 class TooLarge(Refused):
-    """Too much for this machine. A request leaves it to the builder instead of refusing."""
+    """Too much for this machine, which says nothing against the manifest."""
 
 
 def check_size(name: str, ceiling: Ceiling, *, rows: int = 0, size: int = 0) -> None:

@@ -15,7 +15,7 @@ from waypost.dates import (
     plain_dates,
     w3c,
 )
-from waypost.entries import Entry, EntryBlock
+from waypost.entries import Entry, EntryBlock, record_start
 from waypost.sections.row_report import RowReport
 from waypost.state.objects import GzipLines, lines_in
 
@@ -64,13 +64,18 @@ class LastmodParser:
         self.waiting.add([entry._replace(lastmod=" ".join(value.split())).record])
 
     def settled(self) -> Iterator[list[str]]:
-        """The records that waited, once every row has been read."""
+        """The records that waited, once every row that could settle them has been read."""
         orders = self.orders - {None}
         order = orders.pop() if len(orders) == 1 else None
         stream = self.waiting.finish()
         records = lines_in(stream) if stream else iter(())
         while block := list(islice(records, 500)):
             yield [self._settle(Entry.from_record(record), order).record for record in block]
+        self.close()
+        self.orders, self.waiting = set(), GzipLines()
+
+    def close(self) -> None:
+        self.waiting.close()
 
     def _settle(self, entry: Entry, order: DateOrder | None) -> Entry:
         try:
@@ -90,7 +95,7 @@ def date_by_hash(
     for entries in blocks:
         for index, (path, hash_) in enumerate(zip(entries.paths, entries.hashes, strict=True)):
             if hash_ and not entries.lastmods[index]:
-                start = path + "\t"
+                start = record_start(path)
                 while old is not None and old < start:
                     old = next(ledger, None)
                 before = Entry.from_record(old) if old and old.startswith(start) else None

@@ -60,7 +60,7 @@ class ManifestReader:
         self._selector = Selector(*options, row_report)
         self._lastmods = self._selector.lastmods
         self._sorter = Sorter(runs)
-        stack.enter_context(closing(self._lastmods.waiting))
+        stack.enter_context(closing(self._lastmods))
 
     def read(self, stream: IO[bytes], shard: Shard, watch: Callable[[int], None]) -> None:
         """Read the report's last file. `watch` is told of each chunk's bytes."""
@@ -101,9 +101,12 @@ class ManifestReader:
         self._lastmods.orders |= other.date_orders
         self._lastmods.waiting.absorb(other.waiting_records)
 
-    def sorted_blocks(self) -> Iterator[list[str]]:
+    def settle_dates(self) -> None:
         for records in self._lastmods.settled():
             self._sorter.add(records)
+
+    def sorted_blocks(self) -> Iterator[list[str]]:
+        self.settle_dates()
         return self._sorter.blocks()
 
 
@@ -148,6 +151,8 @@ def sorted_records(
                         # If the worker met a refusal, so will we.
                         reader.read(stream, _THEIRS, watch)
         _warn_of_columns(row_report)
+        if not manifest.is_export:
+            reader.settle_dates()
     watch(0)
     return reader.sorted_blocks()
 

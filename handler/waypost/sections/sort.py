@@ -105,7 +105,7 @@ def unique(blocks: Iterable[list[str]], row_report: RowReport) -> Iterator[Entry
 
 def _merit(entry: Entry) -> tuple[object, ...]:
     """The newest wins. The place decides only between equals, so row order changes no XML."""
-    return *entry[:-1], [-int(number) for number in entry.place.split(":") if number]
+    return entry._replace(place=""), [-int(number) for number in entry.place.split(":") if number]
 
 
 def watch_slashes(blocks: Iterable[EntryBlock], row_report: RowReport) -> Iterator[EntryBlock]:

@@ -3,6 +3,7 @@
 import os
 import tempfile
 from array import array
+from bisect import bisect_left
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -11,11 +12,11 @@ from functools import partial
 from itertools import accumulate
 from typing import IO, TypeVar
 
-from waypost.keys import BUILT
+from waypost.keys import objects_prefix
 from waypost.limits import MAX_LOC_CHARS
 from waypost.reports import Report
 from waypost.sections.context import BuildContext, new_id
-from waypost.sitemaps.format import path_of
+from waypost.sitemaps.format import line_blocks, path_of
 from waypost.sitemaps.pages import Page, keep_names
 from waypost.sitemaps.pagination import Draft, Paginator
 
@@ -56,13 +57,10 @@ class LineFile:
         for offset in range(self._offsets[first], stop, _CHUNK_BYTES):
             yield os.pread(self._file.fileno(), min(_CHUNK_BYTES, stop - offset), offset)
 
-    def blocks(self, first: int, end: int) -> Iterator[list[str]]:
-        """The lines themselves, without their line ends."""
-        partial = b""
-        for chunk in self.chunks(first, end):
-            whole, newline, partial = (partial + chunk).rpartition(b"\n")
-            if newline:
-                yield whole.decode().split("\n")
+    def page_blocks(self, page: Page) -> Iterator[list[str]]:
+        """The lines of a page that was cut from this file."""
+        first = bisect_left(range(len(self)), page.start, key=self.path)
+        return line_blocks(self.chunks(first, first + page.urls))
 
     def close(self) -> None:
         self._file.close()
@@ -75,15 +73,15 @@ _Out = TypeVar("_Out")
 class ObjectWriter:
     def __init__(self, context: BuildContext, host: str) -> None:
         self._context = context
-        self._prefix = f"{BUILT}{host}/objects/{new_id()}"
+        self._prefix = objects_prefix(host, new_id())
         self.pages_written = 0
 
     def put(self, name: str, body: bytes | IO[bytes] | None) -> str:
         """The key, or "" if there is nothing to keep."""
         if body is None:
             return ""
-        self._context.store.put(f"{self._prefix}-{name}", body)
-        return f"{self._prefix}-{name}"
+        self._context.store.put(self._prefix + name, body)
+        return self._prefix + name
 
     def put_report(self, report: Report) -> str:
         return self.put("report.json", report.to_bytes())

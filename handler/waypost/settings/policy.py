@@ -1,6 +1,8 @@
 """A host's settings once they are read and checked: all that serving and building need."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Protocol, TypeVar
 
 from waypost.robots.format import ALLOW_ALL, BLOCK_ALL, with_sitemaps
 
@@ -29,6 +31,15 @@ class Policy:
     # A digest of the settings files, stored for the same reason.
     digest: str = ""
 
+    @property
+    def follows(self) -> str | None:
+        """The host whose rules it serves in place of its own. crawl = false comes first."""
+        return self.alias_of if self.crawl else None
+
+    @property
+    def serves_sitemaps(self) -> bool:
+        return self.crawl and not self.alias_of
+
     def origin(self, host: str) -> str:
         return f"{self.scheme}://{host}"
 
@@ -38,3 +49,24 @@ class Policy:
         own = [origin + path for path, has in ((INDEX_PATH, index), (NEWS_PATH, news)) if has]
         urls = dict.fromkeys([*own, *self.sitemaps])
         return with_sitemaps(self.rules, [url for url in urls if url not in self.declared])
+
+
+class _HasPolicy(Protocol):
+    @property
+    def policy(self) -> Policy | None: ...
+
+
+_Host = TypeVar("_Host", bound=_HasPolicy)
+
+
+def resolve_alias(host: _Host, read: Callable[[str], _Host | None]) -> tuple[_Host, Policy] | None:
+    """The host whose robots.txt this one serves, with its policy: itself, or one hop away.
+
+    None if there is none, and the answer is 503.
+    """
+    if host.policy is None or not host.policy.follows:
+        return (host, host.policy) if host.policy else None
+    target = read(host.policy.follows)
+    if target is None or target.policy is None or target.policy.alias_of:
+        return None
+    return target, target.policy

@@ -1,11 +1,15 @@
-"""Count what a release adds, changes and removes, reading only the pages that differ."""
+"""Compare two sets of pages URL by URL, reading only the pages that differ."""
 
-from collections.abc import Callable, Iterable
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from waypost.sitemaps.format import path_of
+from waypost.sitemaps.pages import Page
 
-_DATED = "<lastmod>"
+# A page's lines in order, a block at a time.
+PageReader = Callable[[Page], Iterable[list[str]]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,30 +24,46 @@ class Change:
         )
 
 
-class Comparison:
-    def __init__(self, on_removed: Callable[[str], None] = lambda _: None) -> None:
-        self._on_removed = on_removed
-        self._changed = self._removed = 0
-        self.redated = 0
-
-    def compare(self, old: list[str], new_blocks: Iterable[list[str]]) -> None:
-        """Compare one old page with new lines that cover at least its range."""
-        # Keyed from after the scheme, so that a move to https is a change and not a removal.
-        missing = {line[line.index("//") : line.index("</loc>")]: line for line in old}
-        for block in new_blocks:
-            for line in block:
-                before = missing.pop(line[line.index("//") : line.index("</loc>")], line)
-                if before != line:
-                    self._changed += 1
-                    dates = _date(before), _date(line)
-                    self.redated += all(dates) and dates[0] != dates[1]
-        self._removed += len(missing)
-        for line in missing.values():
-            self._on_removed(path_of(line))
-
-    def result(self, old_urls: int, new_urls: int) -> Change:
-        return Change(max(0, new_urls - old_urls + self._removed), self._changed, self._removed)
+class UrlChange(NamedTuple):
+    path: str
+    old: str  # its line, or "" where it is not listed
+    new: str
 
 
-def _date(line: str) -> str:
-    return line.partition(_DATED)[2].partition("<")[0]
+def diff_pages(old: Sequence[Page], new: Sequence[Page], read: PageReader) -> Iterator[UrlChange]:
+    """A sorted merge over one section's pages. Those with equal digests are never read."""
+    same = {page.digest for page in old} & {page.digest for page in new}
+    streams = [
+        (block for page in pages if page.digest not in same for block in read(page) if block)
+        for pages in (old, new)
+    ]
+    heads: list[list[str]] = [[], []]
+    while True:
+        heads = [head or next(stream, []) for head, stream in zip(heads, streams, strict=True)]
+        if not any(heads):
+            return
+        bound = min(path_of(head[-1]) for head in heads if head)
+        cuts = [bisect_right(head, bound, key=path_of) for head in heads]
+        before, after = (set(head[:cut]) for head, cut in zip(heads, cuts, strict=True))
+        heads = [head[cut:] for head, cut in zip(heads, cuts, strict=True)]
+        gone = {path_of(line): line for line in before - after}
+        come = {path_of(line): line for line in after - before}
+        for path in sorted(gone.keys() | come.keys()):
+            yield UrlChange(path, gone.get(path, ""), come.get(path, ""))
+
+
+def count_changes(
+    old: Sequence[Page],
+    new: Sequence[Page],
+    read: PageReader,
+    watch: Callable[[UrlChange], None] = lambda _: None,
+) -> Change:
+    """`watch` sees each URL that is changed or removed. A first build reads nothing."""
+    changed = removed = 0
+    for change in diff_pages(old, new, read) if old else ():
+        if change.old:
+            watch(change)
+            changed += bool(change.new)
+            removed += not change.new
+    growth = sum(page.urls for page in new) - sum(page.urls for page in old)
+    return Change(max(0, growth + removed), changed, removed)

@@ -1,6 +1,6 @@
 """The XML of pages, indexes and news. Each URL is one line, so pages can be read back."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -45,14 +45,21 @@ def url_lines(entries: EntryBlock, origin: str) -> list[str]:
     ]
 
 
-def page_lines(xml: bytes) -> list[str]:
-    """The URL lines of a page that Waypost wrote, without their line ends."""
-    return xml.decode().split("\n")[2:-2]
+def line_blocks(chunks: Iterable[bytes]) -> Iterator[list[str]]:
+    """The URL lines in a page that Waypost wrote, without their line ends."""
+    rest = b""
+    for chunk in chunks:
+        whole, _, rest = (rest + chunk).rpartition(b"\n")
+        yield [line for line in whole.decode().split("\n") if line.startswith(_URL_START)]
 
 
 def path_of(line: str) -> str:
     path = line[line.index("/", len(_URL_START + "https://")) : line.index("</loc>")]
     return path.replace("&apos;", "'").replace("&amp;", "&")
+
+
+def lastmod_of(line: str) -> str:
+    return line.partition("<lastmod>")[2].partition("<")[0]
 
 
 def entry_of(line: str) -> Entry:

@@ -1,10 +1,11 @@
 """A state as JSON, and back."""
 
+import inspect
 import json
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeVar
 
 from waypost.errors import Refusal, StoreError, quoted
 from waypost.settings.policy import Policy
@@ -24,10 +25,15 @@ from waypost.state.model import (
 FORMAT = 1
 # In `history`, stands for a part that equals the same part of the next newer release.
 _SAME = "same"
+_Record = TypeVar("_Record")
 
 
 class UnreadableState(StoreError):
     """Nothing may be written or pruned for this host until a person has looked."""
+
+
+class _Newer(Exception):
+    pass
 
 
 def encode(state: State) -> bytes:
@@ -40,11 +46,12 @@ def decode(data: bytes, place: str) -> State:
     try:
         record = json.loads(data)
         if (found := record.pop("format")) != FORMAT:
-            raise UnreadableState(
-                f"{place} has format {quoted(found)}, and this Waypost reads {FORMAT}. "
-                "Upgrade Waypost."
-            )
+            raise _Newer(f"format {quoted(found)}")
         return _state(record)
+    except _Newer as what:
+        raise UnreadableState(
+            f"{place} has {what}, so a newer Waypost wrote it. Upgrade Waypost, and keep the file."
+        ) from None
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise UnreadableState(
             f"{place} is damaged ({type(error).__name__}: {error}). Restore an earlier version "
@@ -56,6 +63,15 @@ def _fields(value: object) -> dict[str, Any]:
     if not is_dataclass(value):
         raise TypeError(f"{type(value).__name__} has no stored form")
     return {each.name: getattr(value, each.name) for each in fields(value)}
+
+
+def _record(kind: type[_Record], values: Mapping[str, Any]) -> _Record:
+    try:
+        return kind(**values)
+    except TypeError:
+        for name in values.keys() - inspect.signature(kind).parameters:
+            raise _Newer(f"the unknown field {quoted(name)}") from None
+        raise
 
 
 def _older(newer: Release, release: Release) -> dict[str, Any]:
@@ -77,13 +93,13 @@ def _state(record: dict[str, Any]) -> State:
         history=tuple(releases[1:]),
         seen={name: _seen(each) for name, each in record["seen"].items()},
         accepted=dict(record["accepted"]),
-        attempts={name: Attempt(**each) for name, each in record["attempts"].items()},
-        counters={name: HighWaterMark(**each) for name, each in record["counters"].items()},
+        attempts={name: _record(Attempt, each) for name, each in record["attempts"].items()},
+        counters={name: _record(HighWaterMark, each) for name, each in record["counters"].items()},
         retired=tuple(
-            Retired(each["section"], Page(**each["page"]), each["until"])
+            Retired(each["section"], _record(Page, each["page"]), each["until"])
             for each in record["retired"]
         ),
-        stamps={name: LastChange(**each) for name, each in record["stamps"].items()},
+        stamps={name: _record(LastChange, each) for name, each in record["stamps"].items()},
         announced=record["announced"],
     )
 
@@ -95,8 +111,8 @@ def _release(record: dict[str, Any], newer: Release) -> Release:
         name: newer.sections[name] if each == _SAME else _section(each)
         for name, each in record["sections"].items()
     }
-    record["changes"] = {name: Change(**each) for name, each in record["changes"].items()}
-    return Release(**record)
+    record["changes"] = {name: _record(Change, each) for name, each in record["changes"].items()}
+    return _record(Release, record)
 
 
 def _settings(record: Mapping[str, Any]) -> Settings:
@@ -104,14 +120,14 @@ def _settings(record: Mapping[str, Any]) -> Settings:
         name: tuple(value) if isinstance(value, list) else value
         for name, value in record["policy"].items()
     }
-    return Settings(record["files"], Policy(**policy), record["report"])
+    return Settings(record["files"], _record(Policy, policy), record["report"])
 
 
 def _section(record: dict[str, Any]) -> Section:
-    record["pages"] = tuple(Page(**each) for each in record["pages"])
-    return Section(**record)
+    record["pages"] = tuple(_record(Page, each) for each in record["pages"])
+    return _record(Section, record)
 
 
 def _seen(record: dict[str, Any]) -> SourceResult:
-    record["refusal"] = record["refusal"] and Refusal(**record["refusal"])
-    return SourceResult(**record)
+    record["refusal"] = record["refusal"] and _record(Refusal, record["refusal"])
+    return _record(SourceResult, record)

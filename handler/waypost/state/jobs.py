@@ -1,11 +1,15 @@
 """What is out of date: where a host's sources differ from those last seen."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from waypost.digests import digest_text
+from waypost.keys import is_parts
 from waypost.limits import INLINE_CEILING
 from waypost.state.model import SETTINGS, SourceResult, State
 from waypost.state.snapshots import Snapshot, Sources, version_of
+
+_BATCH_SECTIONS = 500
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +30,7 @@ def settings_are_due(snapshot: Snapshot) -> bool:
 def current(snapshot: Snapshot, name: str) -> SourceResult | None:
     """The outcome for the source as it is listed now, if it has been tried."""
     sources = snapshot.sources
-    items = sources.settings_items if name == SETTINGS else sources.sections.get(name, ())
+    items = sources.of(name)
     seen = snapshot.state.seen.get(name)
     return seen if seen and seen.version == version_of(items) else None
 
@@ -67,7 +71,7 @@ def job_for(snapshot: Snapshot, name: str, *, again: bool = False) -> Job | None
     state, policy = snapshot.state, snapshot.state.policy
     if policy is None:
         return None
-    items = snapshot.sources.sections.get(name, ())
+    items = snapshot.sources.of(name)
     seen = current(snapshot, name)
     target = digest_text(version_of(items), policy.digest)
     if items and (seen is None or (seen.refusal and (again or seen.policy != policy.digest))):
@@ -91,11 +95,36 @@ def jobs(snapshot: Snapshot, *, again: bool = False) -> list[Job]:
 
 def fits_inline(snapshot: Snapshot, job: Job, now: float) -> bool:
     """Whether the job may be small enough for a request. The rest is the builder's."""
-    section = snapshot.state.live.sections.get(job.section)
-    items = snapshot.sources.sections.get(job.section, ()) if job.from_source else ()
-    if section and section.selected > INLINE_CEILING.rows:
-        return False
-    if sum(item.size for item in items) > INLINE_CEILING.bytes:
-        return False
     attempt = snapshot.state.attempts.get(job.section)
-    return attempt is None or attempt.target != job.target or attempt.expires > now
+    is_given_up = attempt is not None and attempt.target == job.target and attempt.expires <= now
+    return _load(snapshot, job) <= 1 and not is_given_up
+
+
+def in_batches(snapshot: Snapshot, due: Sequence[Job]) -> list[list[Job]]:
+    """Small jobs go together. A swap writes the whole state, so one for each would be quadratic."""
+    alone: list[list[Job]] = []
+    shared: list[list[Job]] = []
+    room = 0.0
+    for job in due:
+        items = snapshot.sources.of(job.section) if job.from_source else ()
+        attempt = snapshot.state.attempts.get(job.section)
+        load = max(_load(snapshot, job), 1 / _BATCH_SECTIONS)
+        # After a crash each is tried by itself, so that the next one is laid on its cause.
+        if load > 1 or attempt or any(is_parts(item.key) for item in items):
+            alone.append([job])
+            continue
+        if load > room:
+            shared.append([])
+            room = 1
+        shared[-1].append(job)
+        room -= load
+    return shared + alone
+
+
+def _load(snapshot: Snapshot, job: Job) -> float:
+    """How large the job seems, where 1 is the most that a request takes on."""
+    section = snapshot.state.live.sections.get(job.section)
+    size = sum(item.size for item in snapshot.sources.of(job.section)) if job.from_source else 0
+    return max(
+        section.selected / INLINE_CEILING.rows if section else 0, size / INLINE_CEILING.bytes
+    )

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from waypost.errors import Refusal
+from waypost.limits import MAX_CRASHES
 from waypost.settings.policy import DEFAULTS_FILE, Policy
 from waypost.sitemaps.diff import Change
 from waypost.sitemaps.pages import HighWaterMark, Page, page_name
@@ -37,6 +38,12 @@ class Section:
     @property
     def urls(self) -> int:
         return sum(page.urls for page in self.pages)
+
+    @property
+    def keys(self) -> list[str]:
+        """Every object that it names."""
+        keys = [self.report, self.left_out, self.ledger, self.news]
+        return [*filter(None, keys), *(page.key for page in self.pages)]
 
     @property
     def content(self) -> tuple[str, ...]:
@@ -82,7 +89,15 @@ class Attempt:
     target: str
     expires: int
     inline: bool = False  # made by a request, which is expected to give up on slow work
-    deaths: int = 0
+    deaths: int = 0  # earlier attempts that crashed
+
+    @property
+    def is_stopped(self) -> bool:
+        """Only a command tries this job again."""
+        return self.deaths >= MAX_CRASHES
+
+    def stopped(self) -> "Attempt":
+        return Attempt("", self.target, 0, deaths=MAX_CRASHES)
 
 
 @dataclass(frozen=True, slots=True)
@@ -140,7 +155,6 @@ class State:
             if release.settings:
                 yield release.settings.report
             for section in release.sections.values():
-                yield from (section.report, section.left_out, section.ledger, section.news)
-                yield from (page.key for page in section.pages)
+                yield from section.keys
         yield from (seen.report for seen in self.seen.values())
         yield from (retired.page.key for retired in self.retired)

@@ -5,19 +5,24 @@ import io
 import json
 import tempfile
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from itertools import groupby, islice
+from functools import partial, reduce
+from itertools import chain, groupby, islice
 from operator import attrgetter
 from typing import IO, NamedTuple
 
 from isal import igzip, isal_zlib
 
 from waypost.entries import Entry, EntryBlock
+from waypost.errors import damaged
 from waypost.gzip_format import GZIP_WBITS
+from waypost.keys import built_prefix
 from waypost.reports import FileNote, Report
-from waypost.sitemaps.format import entry_of, page_lines
+from waypost.sitemaps.format import entry_of, line_blocks
 from waypost.sitemaps.pages import Page
 from waypost.state.model import Section
 from waypost.stores.base import Store
+
+_FEW_KEYS = 6
 
 
 class GzipLines:
@@ -71,22 +76,39 @@ def stored_lines(store: Store, key: str) -> Generator[str, None, None]:
             yield from lines_in(stream)
 
 
-def read_page(store: Store, page: Page) -> list[str]:
-    """The lines of a stored page. Conflict if it is gone."""
+def page_blocks(store: Store, page: Page) -> Iterator[list[str]]:
+    """The lines of a stored page, unzipped a block at a time. Conflict if it is gone."""
     with store.open(page.key) as stream:
-        return page_lines(isal_zlib.decompress(stream.read(), wbits=GZIP_WBITS))
+        unzipped = igzip.open(io.BytesIO(stream.read()))  # type: ignore[no-untyped-call]
+    try:
+        yield from line_blocks(iter(partial(unzipped.read, 1 << 18), b""))
+    except (EOFError, OSError, ValueError, isal_zlib.error) as error:  # type: ignore[misc]
+        raise damaged(page.key) from error
+
+
+def read_page(store: Store, page: Page) -> list[str]:
+    return list(chain.from_iterable(page_blocks(store, page)))
 
 
 def stored_entries(store: Store, section: Section) -> Iterator[EntryBlock]:
+    """Pages and ledger together give back every entry, whatever became of the manifest."""
     listed = (entry_of(line) for page in section.pages for line in read_page(store, page))
     noted = map(Entry.from_record, stored_lines(store, section.ledger))
     path = attrgetter("path")
     records = (
-        "\t".join(map(max, zip(*halves, strict=True)))
+        reduce(Entry.joined, halves).record
         for _, halves in groupby(heapq.merge(listed, noted, key=path), path)
     )
     while block := list(islice(records, 500)):
         yield EntryBlock.from_records(block)
+
+
+def stored_keys(store: Store, host: str, keys: Iterable[str]) -> set[str]:
+    """Those of the keys that exist. A listing grows with the host, so a few are asked singly."""
+    wanted = set(keys) - {""}
+    if len(wanted) <= _FEW_KEYS:
+        return set(filter(store.stat, wanted))
+    return wanted.intersection(item.key for item in store.items(built_prefix(host)))
 
 
 def read_report(store: Store, key: str) -> Report | None:

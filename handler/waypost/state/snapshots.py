@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from waypost.digests import digest_text
 from waypost.errors import Refused, quoted
@@ -12,11 +13,12 @@ from waypost.keys import (
     SITES,
     is_parts,
     section_of,
+    source_key,
     state_key,
 )
-from waypost.settings.policy import DEFAULTS_FILE, ROBOTS_FILE, SITE_FILE
+from waypost.settings.policy import DEFAULTS_FILE, ROBOTS_FILE, SITE_FILE, Policy, resolve_alias
 from waypost.state.codec import decode, encode
-from waypost.state.model import State
+from waypost.state.model import SETTINGS, State
 from waypost.stores.base import Item, Store
 from waypost.stores.directory import TEMPORARY
 
@@ -33,16 +35,18 @@ class Sources:
     def exist(self) -> bool:
         return bool(self.sections or self.settings.keys() - {DEFAULTS_FILE})
 
-    @property
-    def settings_items(self) -> list[Item]:
-        return [item for name in sorted(self.settings) for item in self.settings[name]]
+    def of(self, name: str) -> Sequence[Item]:
+        """The files of a section, or of SETTINGS."""
+        if name == SETTINGS:
+            return [item for file in sorted(self.settings) for item in self.settings[file]]
+        return self.sections.get(name, ())
 
 
 def list_sources(store: Store, host: str) -> Sources:
     settings: dict[str, list[Item]] = {}
     sections: dict[str, list[Item]] = {}
     strays = []
-    folder = f"{SITES}{host}/"
+    folder = source_key(host, "")
     for item in store.items(folder):
         name = item.key.removeprefix(folder)
         if name.lower() in (SITE_FILE, ROBOTS_FILE):
@@ -74,6 +78,10 @@ class Snapshot:
     sources: Sources
 
     @property
+    def policy(self) -> Policy | None:
+        return self.state.policy
+
+    @property
     def is_known(self) -> bool:
         return self.sources.exist or self.state.policy is not None
 
@@ -99,6 +107,12 @@ def resolve_host(store: Store, host: str) -> Snapshot:
         return own
     covering = (read_snapshot(store, name) for name in wildcards_for(host))
     return next((each for each in covering if each.is_known), own)
+
+
+def source_of_rules(store: Store, snapshot: Snapshot) -> Snapshot | None:
+    """The snapshot itself or, for an alias, its target's. None if that host answers 503."""
+    found = resolve_alias(snapshot, partial(read_snapshot, store))
+    return found[0] if found else None
 
 
 def swap(store: Store, snapshot: Snapshot, state: State) -> Snapshot:

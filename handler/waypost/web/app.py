@@ -32,6 +32,10 @@ _THIS_MACHINE = re.compile(r"(.+\.)?localhost|[0-9.]+|\[.+\]")
 _normalise_host = lru_cache(maxsize=1024)(normalise_host)
 
 
+# uvicorn works out its Date header once a second, so that can be behind the clock.
+_SERVER_DATE_LAG_SECONDS = 2
+
+
 def starlette_app(routes: Routes, config: Config, log: Log, preview: Preview | None) -> Starlette:
     app = Starlette()
     # Which paths exist depends on the host, so one endpoint takes them all. The slash
@@ -98,11 +102,12 @@ class _Endpoint:
         if not path.startswith("/"):
             # A client that takes us for a proxy sends the whole URL.
             path = "/" + path.partition("://")[2].partition("/")[2]
+        date = self._routes.clock() - (0 if "aws.event" in scope else _SERVER_DATE_LAG_SECONDS)
         if self._is_local and _THIS_MACHINE.fullmatch(host):
             port = authority.rpartition("]")[2].partition(":")[2]
             origin = f"http://{host}:{port}".removesuffix(":")
-            return Request(without_localhost(host), path, headers, origin)
-        return Request(host, path, headers)
+            return Request(without_localhost(host), path, headers, origin, date)
+        return Request(host, path, headers, "", date)
 
     async def _respond(self, request: Request, scope: Scope) -> Response:
         try:

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 from waypost.dates import w3c
 from waypost.digests import digest
-from waypost.errors import StoreError
+from waypost.errors import StoreError, damaged
 from waypost.gzip_format import GZIP_WBITS
 from waypost.limits import MAX_BODY_BYTES
 from waypost.settings.policy import Policy
@@ -53,7 +53,7 @@ class Document:
         # A 304 carries these too: without a type Mangum would call it JSON.
         common = [
             (b"content-type", content_type),
-            (b"last-modified", formatdate(modified, usegmt=True).encode()),
+            _last_modified(modified),
             (b"cache-control", caching.encode()),
         ]
 
@@ -83,7 +83,7 @@ class Document:
             body = read_object(cache, page.key)
             # gzip ends with the length of what it holds, which a cut copy lacks.
             if len(body) != page.gzip_bytes or body[-4:] != page.xml_bytes.to_bytes(4, "little"):
-                raise StoreError(f"{page.key} is damaged. Delete it and run waypost build --force.")
+                raise damaged(page.key)
             return body
 
         def plain() -> bytes:
@@ -95,13 +95,22 @@ class Document:
     def respond(self, request: Request, cache: HostCache, wait: bool) -> Response:
         encode = not self._is_file and accepts_gzip(request.headers.get(b"accept-encoding"))
         form = self._gzipped if encode or self._is_file else self._plain
+        headers = form.headers
+        if self._modified > request.date:
+            # RFC 9110 section 8.8.2.1. Requests are still compared with the true time, so
+            # this earlier one can earn no 304, now or after another change.
+            headers = list((dict(headers) | dict([_last_modified(request.date)])).items())
         if is_unchanged(request.headers, form.etag, self._modified):
-            return Response(304, form.headers)
+            return Response(304, headers)
         body = cache.body(form.name, form.make, wait=wait)
-        headers = [*form.headers, (b"content-length", b"%d" % len(body))]
+        headers = [*headers, (b"content-length", b"%d" % len(body))]
         if encode:
             headers.append((b"content-encoding", b"gzip"))
         return Response(200, headers, body)
+
+
+def _last_modified(moment: float) -> tuple[bytes, bytes]:
+    return b"last-modified", formatdate(moment, usegmt=True).encode()
 
 
 def read_object(cache: HostCache, key: str) -> bytes:

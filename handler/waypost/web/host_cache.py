@@ -20,12 +20,15 @@ from waypost.sitemaps.pages import Page, page_name
 from waypost.state.model import LastChange, Retired, State
 from waypost.state.snapshots import Snapshot, read_state
 from waypost.stores.base import Store
+from waypost.web.http import NOT_FOUND_SECONDS
 
 _SITE_BYTES = 128_000_000
 _BODY_BYTES = 256_000_000
 # Unknown hosts are kept apart, so that a flood of them pushes out no real one.
 _UNKNOWN_BYTES = 4_000_000
 _RETRY_SECONDS = 5
+# How many missing paths of one host may each cost a read, for as long as a 404 may be cached.
+_MISSES = 3
 _UNREADY_SECONDS = 1
 
 
@@ -86,12 +89,13 @@ class HostCache:
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
         self.store = store
-        self._sync = sync
+        self.sync = sync
         self._refresh = refresh_seconds
         self._clock = clock
         self._sites: Cache[CachedHost] = Cache(_SITE_BYTES)
         self._bodies: Cache[bytes] = Cache(_BODY_BYTES)
         self._unknown: Cache[float] = Cache(_UNKNOWN_BYTES)
+        self._missed: Cache[tuple[float, tuple[str, ...]]] = Cache(_UNKNOWN_BYTES)
         self._wildcards: frozenset[str] | None = None
         self._wildcards_until = 0.0
         self._flights = SingleFlight()
@@ -128,8 +132,21 @@ class HostCache:
             raise NotCached
         return self._flights.run((host, sitemaps), lambda: self._check(host, sitemaps))
 
+    def look_again(self, host: str, path: str, *, wait: bool) -> CachedHost | None:
+        """Another process may have named a page that our copy lacks. None if we just looked."""
+        now = self._clock()
+        until, paths = self._missed.get(host) or (0, ())
+        if now >= until:
+            until, paths = now + min(self._refresh, NOT_FOUND_SECONDS), ()
+        if path in paths or len(paths) >= _MISSES:
+            return None
+        held, site = self._sites.get(host), self.reread(host, wait=wait)
+        if site is None or (held and held.revision == site.revision):
+            self._missed.put(host, (until, (*paths, path)), 1000)
+        return site
+
     def reread(self, host: str, *, wait: bool) -> CachedHost | None:
-        """The state as it is now: another process may have named a page that we do not know."""
+        """The state as it is now."""
         if not wait:
             raise NotCached
         began = self._clock()
@@ -149,7 +166,7 @@ class HostCache:
     def _check(self, host: str, sitemaps: bool) -> CachedHost | None:
         began = self._clock()
         try:
-            snapshot = self._sync(host, sitemaps)
+            snapshot = self.sync(host, sitemaps)
         except StoreError as error:
             site = self._sites.get(host)
             if site is None:

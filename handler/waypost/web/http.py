@@ -1,6 +1,7 @@
 """Requests and answers, reduced to what Waypost reads and sends."""
 
 import calendar
+import math
 from collections.abc import Iterable
 from email.utils import parsedate_tz
 from functools import lru_cache
@@ -19,6 +20,8 @@ class Request(NamedTuple):
     headers: dict[bytes, bytes]
     # In local mode, the origin at which the browser reached this host; otherwise "".
     local_origin: str = ""
+    # No later than the Date that the server will put on the response.
+    date: float = math.inf
 
 
 class Response(NamedTuple):
@@ -38,7 +41,8 @@ def fixed(status: int, *extra: tuple[bytes, bytes], cache: bytes = b"no-store") 
 
 BAD_REQUEST = fixed(400)
 FORBIDDEN = fixed(403)
-NOT_FOUND = fixed(404, cache=b"public, max-age=10")
+NOT_FOUND_SECONDS = 10
+NOT_FOUND = fixed(404, cache=b"public, max-age=%d" % NOT_FOUND_SECONDS)
 NOT_ALLOWED = fixed(405, (b"allow", b"GET, HEAD"))
 _UNAVAILABLE = fixed(503, (b"retry-after", b"30"))
 

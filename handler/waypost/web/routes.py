@@ -11,7 +11,7 @@ from waypost.errors import StoreError
 from waypost.hosts import is_host
 from waypost.limits import MAX_BODY_BYTES
 from waypost.robots.format import BLOCK_ALL
-from waypost.settings.policy import INDEX_PATH, NEWS_PATH, Policy
+from waypost.settings.policy import INDEX_PATH, NEWS_PATH, Policy, resolve_alias
 from waypost.sitemaps.format import Story, render_news
 from waypost.web.documents import (
     GZIP,
@@ -36,24 +36,25 @@ class Routes:
     def __init__(
         self, cache: HostCache, unknown_host: str, clock: Callable[[], float] = time.time
     ) -> None:
-        self._cache = cache
+        self.cache = cache
         self._unknown_host = unknown_host
-        self._clock = clock
+        self.clock = clock
         self._blocked = Document.of_text(TEXT, BLOCK_ALL.encode, int(clock()), 60)
 
     def respond(self, request: Request, wait: bool) -> Response:
         """Raises Miss, unless it may wait, where the answer is not in memory."""
-        host, path, cache = request.host, request.path, self._cache
+        host, path, cache = request.host, request.path, self.cache
         is_sitemap = path in (INDEX_PATH, NEWS_PATH) or _PAGE_PATH.fullmatch(path) is not None
         try:
             site = cache.resolve(host, sitemaps=is_sitemap, wait=wait) if is_host(host) else None
             try:
                 response = self._route(request, site, wait)
             except Gone:
-                response = None
+                site = cache.reread(host, wait=wait) or site
+                response = self._route(request, site, wait)
             # Our copy may be older than the robots.txt or index that the crawler holds.
             if response is None and is_sitemap and is_host(host) and (site or path != INDEX_PATH):
-                site = cache.reread(host, wait=wait) or site
+                site = cache.look_again(host, path, wait=wait) or site
                 response = self._route(request, site, wait)
             response = response or self._fallback(request, site, wait)
         except StoreError as error:
@@ -78,14 +79,14 @@ class Routes:
             document = self._news(site, wait) if site.news else None
         else:
             return self._page(request, site, policy, wait)
-        return document.respond(request, self._cache, wait) if document else None
+        return document.respond(request, self.cache, wait) if document else None
 
     def _fallback(self, request: Request, site: CachedHost | None, wait: bool) -> Response:
         if site is None:
             if self._unknown_host == "503":
                 return unavailable("The host is unknown.")
             if self._unknown_host == "block" and request.path == ROBOTS_PATH:
-                return self._blocked.respond(request, self._cache, wait)
+                return self._blocked.respond(request, self.cache, wait)
             return NOT_FOUND
         if site.policy is None:
             return unavailable(_UNBUILT)
@@ -97,10 +98,9 @@ class Routes:
         return NOT_FOUND
 
     def _robots(self, request: Request, site: CachedHost, policy: Policy, wait: bool) -> Document:
-        source, rules, local_origin = site, policy, request.local_origin
-        if policy.alias_of and policy.crawl:
-            source, rules = self._target(site, policy.alias_of, wait)
-            local_origin = local_origin.replace(request.host, source.host, 1)
+        source, rules = self._source_of_rules(site, wait)
+        local_origin = request.local_origin.replace(request.host, source.host, 1)
+        local_origin = request.local_origin if source is site else local_origin
         stamps = site.stamps["robots"], source.stamps["robots"]
         return _prepared(
             site,
@@ -114,11 +114,11 @@ class Routes:
             ),
         )
 
-    def _target(self, site: CachedHost, name: str, wait: bool) -> tuple[CachedHost, Policy]:
-        target = self._cache.site(name, sitemaps=False, wait=wait)
-        if target is None or target.policy is None or target.policy.alias_of:
-            raise StoreError(f"{site.host} is an alias of {name}, which has no rules of its own.")
-        return target, target.policy
+    def _source_of_rules(self, site: CachedHost, wait: bool) -> tuple[CachedHost, Policy]:
+        found = resolve_alias(site, partial(self.cache.site, sitemaps=False, wait=wait))
+        if found is None:
+            raise StoreError(f"{site.host} is an alias of a host that has no rules of its own.")
+        return found
 
     def _to_target(
         self, request: Request, site: CachedHost, policy: Policy, wait: bool
@@ -129,7 +129,7 @@ class Routes:
             path == INDEX_PATH or _is_old_sitemap(path, policy) or (page and page[1] in site.pages)
         ):
             return NOT_FOUND
-        target, rules = self._target(site, policy.alias_of or "", wait)
+        target, rules = self._source_of_rules(site, wait)
         local_origin = request.local_origin.replace(request.host, target.host, 1)
         return _redirect(301, (local_origin or rules.origin(target.host)) + INDEX_PATH, policy)
 
@@ -137,7 +137,7 @@ class Routes:
         def prepare() -> Document:
             modified, seconds = site.stamps["index"].at, policy.cache_seconds
             if page := lone_page(site):
-                return Document.of_page(XML, page, modified, seconds, self._cache)
+                return Document.of_page(XML, page, modified, seconds, self.cache)
             xml = index_xml(site, request.local_origin or policy.origin(site.host))
             return Document.of_text(XML, partial(bytes, xml), modified, seconds)
 
@@ -150,7 +150,7 @@ class Routes:
         if match is None:
             return None
         page, retired = site.pages.get(match[1]), site.retired.get(match[1])
-        if page is None and retired and retired.until > self._clock():
+        if page is None and retired and retired.until > self.clock():
             page = retired.page
         if page is None:
             return None
@@ -159,11 +159,11 @@ class Routes:
             origin = request.local_origin or policy.origin(site.host)
             return _redirect(302, f"{origin}{request.path}.gz", policy)
         kind, seconds = GZIP if match[2] else XML, policy.cache_seconds
-        prepare = partial(Document.of_page, kind, page, page.changed_at, seconds, self._cache)
-        return _prepared(site, request, None, prepare).respond(request, self._cache, wait)
+        prepare = partial(Document.of_page, kind, page, page.changed_at, seconds, self.cache)
+        return _prepared(site, request, None, prepare).respond(request, self.cache, wait)
 
     def _news(self, site: CachedHost, wait: bool) -> Document:
-        now, cache, keys = int(self._clock()), self._cache, site.news
+        now, cache, keys = int(self.clock()), self.cache, site.news
         held: tuple[int, Document] | None = site.prepared.get(NEWS_PATH)
         if held and held[0] <= now < held[0] + _NEWS_SECONDS:
             return held[1]

@@ -20,7 +20,7 @@ from waypost.limits import MAX_LOC_CHARS, MAX_NEWS_URLS, MAX_SITEMAP_URLS
 from waypost.settings.policy import INDEX_PATH
 from waypost.sitemaps.format import NAMESPACE
 from waypost.state.model import State
-from waypost.state.snapshots import read_state, resolve_host
+from waypost.state.snapshots import resolve_host, source_of_rules
 from waypost.stores.base import Store
 from waypost.web.documents import index_xml, lone_page, robots_txt
 from waypost.web.host_cache import CachedHost
@@ -180,11 +180,10 @@ def _valid(locs: list[Loc], complain: Complain) -> Iterator[Loc]:
 class Expectations:
     def __init__(self, store: Store, host: str, local_origin: str) -> None:
         snapshot = resolve_host(store, host)
-        name, state = snapshot.host, snapshot.state
-        policy = state.policy
-        self.is_live = policy is not None
-        if policy and policy.alias_of and policy.crawl:
-            name, state = policy.alias_of, read_state(store, policy.alias_of)[0]
+        source = source_of_rules(store, snapshot) or snapshot
+        name, state = source.host, source.state
+        self.is_live = snapshot.policy is not None
+        if source is not snapshot:
             local_origin = local_origin.replace(host, name, 1)
         self._live = _digests(name, state, local_origin)
         self._earlier = {
