@@ -25,6 +25,7 @@ ADVICE = {
         "disallowed for Googlebot",
         "Change the rule if these should be crawled, or drop them from the export.",
     ),
+    "excluded": ("excluded by the settings", "Change exclude in site.toml to list these again."),
     # Warnings about a manifest.
     "bad_date": ("date dropped", "Write a past date as 2026-09-14 or 2026-09-14T08:30:00Z."),
     "ambiguous_date": (
@@ -85,6 +86,45 @@ ADVICE = {
     ),
     "not_served": ("this is stored but not served", "Change site.toml if that is not intended."),
 }
+# Findings that may be intended. --strict refuses none of them, and --fail-on those it names.
+# Every new finding goes here, so that --strict refuses what it always did.
+CAUTIONS = {
+    # About the effect of a change.
+    "mass_removal": (
+        "many listed URLs go",
+        "Look at them with waypost diff. If it is live and not intended, run waypost rollback.",
+    ),
+    "crawler_blocked": (
+        "the whole host is newly blocked for a crawler",
+        "If that is not intended, remove the rule, or give that crawler a group of its own.",
+    ),
+    "rules_lifted": (
+        "every Disallow for Googlebot goes",
+        "If those paths should stay closed, put the rules back.",
+    ),
+    "settings_dropped": (
+        "the new file lacks settings that the live one has",
+        "A settings file is replaced whole. Pipelines that share a host must share one copy.",
+    ),
+    # About a host as a whole.
+    "listed_twice": ("listed in two sections", "Export each URL in one section only."),
+    "hreflang_no_return": (
+        "an alternate does not link back",
+        "Google ignores a link that is not returned. Give both pages the same set of alternates.",
+    ),
+    "hreflang_not_listed": (
+        "an alternate is in no sitemap",
+        "List that page with its own alternates, or drop the link.",
+    ),
+    # About a manifest.
+    "dates_jump": (
+        "half of the dates jumped to one day",
+        "Unless those pages really changed, date the content and not an import or a migration.",
+    ),
+}
+ADVICE |= CAUTIONS
+# The cautions that `status` keeps showing, and that count for the alarm.
+ALERTS = ("mass_removal", "crawler_blocked", "rules_lifted", "settings_dropped")
 
 
 @dataclass(frozen=True, slots=True)

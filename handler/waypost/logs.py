@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
+from waypost.findings import ALERTS
 from waypost.reports import Report
 
 _UNITS = {"BuildSeconds": "Seconds"}
@@ -57,8 +58,10 @@ def log_report(log: Log, report: Report, seconds: float) -> None:
         "listed": report.listed,
         "left_out": {each.code: each.count for each in report.left_out},
         "warnings": {each.code: each.count for each in report.warnings},
+        "cautions": {each.code: each.count for each in report.cautions},
         "pages_written": report.pages_written,
         "seconds": round(seconds, 3),
     }
     timed = {"BuildSeconds": round(seconds, 3)} if report.section else {}
-    log.write(record, {"Refusals": int(report.refusal is not None), **timed})
+    alerts = 0 if report.refusal else sum(each.code in ALERTS for each in report.cautions)
+    log.write(record, {"Refusals": int(report.refusal is not None), "Alerts": alerts, **timed})

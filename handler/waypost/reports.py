@@ -1,12 +1,12 @@
 """The one report that check, publish, status and the preview all show."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
 from waypost.errors import Refusal
-from waypost.findings import Finding
+from waypost.findings import CAUTIONS, Finding
 from waypost.sitemaps.diff import Change
 
 
@@ -40,13 +40,27 @@ class Report:
     added: int = 0
     changed: int = 0
     removed: int = 0
+    cautions: tuple[Finding, ...] = ()
+
+    def with_findings(self, findings: Iterable[Finding]) -> Self:
+        """Each goes under `warnings` or `cautions`, as its code says."""
+        found = [*self.warnings, *self.cautions, *findings]
+        return replace(
+            self,
+            warnings=tuple(each for each in found if each.code not in CAUTIONS),
+            cautions=tuple(each for each in found if each.code in CAUTIONS),
+        )
 
     @property
     def change(self) -> Change:
         return Change(self.added, self.changed, self.removed)
 
     def to_bytes(self) -> bytes:
-        return json.dumps(asdict(self)).encode()
+        data = asdict(self)
+        # Earlier releases pass over a report with this field, and fail on a code that is new.
+        if not self.cautions and all(each.code != "excluded" for each in self.left_out):
+            del data["cautions"]
+        return json.dumps(data).encode()
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
@@ -55,6 +69,7 @@ class Report:
             "refusal": data["refusal"] and Refusal(**data["refusal"]),
             "left_out": tuple(map(Finding.from_json, data["left_out"])),
             "warnings": tuple(map(Finding.from_json, data["warnings"])),
+            "cautions": tuple(map(Finding.from_json, data.get("cautions", ()))),
         }
         return cls(**{**data, **parts})
 
@@ -71,4 +86,5 @@ def with_file_names(report: Report, names: Mapping[str, str]) -> Report:
     refusal = report.refusal
     if refusal:
         refusal = replace(refusal, file=names.get(refusal.file, refusal.file))
-    return replace(report, refusal=refusal, warnings=tuple(map(renamed, report.warnings)))
+    warnings, cautions = (tuple(map(renamed, each)) for each in (report.warnings, report.cautions))
+    return replace(report, refusal=refusal, warnings=warnings, cautions=cautions)

@@ -1,21 +1,21 @@
 import argparse
 import os
+import pkgutil
 import platform
 import sys
+from importlib import import_module
 from pathlib import Path
 
-from tests.benchmarks import builds, serving
 from tests.support.environment import isolate
 
+# Each module beside this one names its own.
 SUITES = {
-    "publish": builds.publish,
-    "scale": builds.scale,
-    "inputs": builds.inputs,
-    "warm": serving.warm,
-    "cold": serving.cold,
-    "first": serving.first,
-    "hosts": serving.hosts,
-    "load": serving.load,
+    name: suite
+    for module in pkgutil.iter_modules([str(Path(__file__).parent)])
+    if module.name != "__main__"
+    for name, suite in getattr(
+        import_module(f"tests.benchmarks.{module.name}"), "SUITES", {}
+    ).items()
 }
 
 parser = argparse.ArgumentParser(prog="make bench ARGS=")

@@ -78,3 +78,6 @@ def inputs(runs):
         file = manifest(MILLION, form)
         (run,) = in_turns(runs, only=lambda file=file, rules=rules: waypost(file, rules)).values()
         show(f"{label} ({file.stat().st_size / 1e6:.0f} MB)", described(run))
+
+
+SUITES = {"publish": publish, "scale": scale, "inputs": inputs}

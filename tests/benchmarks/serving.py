@@ -179,3 +179,6 @@ def load(_):
                 f"{float(rate):,.0f} a second, p99 {p99}",
             )
     return server.log.unlink()
+
+
+SUITES = {"warm": warm, "cold": cold, "first": first, "hosts": hosts, "load": load}

@@ -31,7 +31,10 @@ def _annotations(report: Report) -> Iterator[str]:
     if refusal := report.refusal:
         message = f"{refusal.cause} {refusal.remedy}"
         yield _command("error", refusal.file, refusal.line, "Refused", message)
-    for level, findings in (("warning", report.warnings), ("notice", report.left_out)):
+    for level, findings in (
+        ("warning", report.warnings + report.cautions),
+        ("notice", report.left_out),
+    ):
         # GitHub shows ten of each level for a step, so each finding gets one.
         for finding in findings:
             first = finding.examples[0]
@@ -61,6 +64,7 @@ def _summary(report: Report) -> Iterator[str]:
         yield f"**Refused:** {_text(str(report.refusal))}\n"
     rows = [("Left out", each) for each in report.left_out]
     rows += [("Warning", each) for each in report.warnings]
+    rows += [("Caution", each) for each in report.cautions]
     if rows:
         yield "| | Count | Reason | First example | Remedy |\n|---|--:|---|---|---|"
     for kind, finding in rows:

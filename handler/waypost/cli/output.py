@@ -107,6 +107,7 @@ def show_report(report: Report) -> None:
         say(f"  and {len(report.files) - _SHOWN:,} more files")
     show_findings("Left out", report.left_out, None)
     show_findings("Warning", report.warnings, "yellow")
+    show_findings("Caution", report.cautions, "yellow")
     if report.section and not report.refusal:
         change = _change(report.change)
         say(f"  {change}; {count(report.pages_written, 'new or changed page')}")

@@ -38,7 +38,10 @@ class LocalInputs:
 
 
 def collect_inputs(
-    host: str, sources: Sequence[Source], section: str | None, stack: ExitStack
+    host: str,
+    sources: Sequence[Source],
+    section: str | None,
+    stack: ExitStack,
 ) -> LocalInputs:
     inputs = LocalInputs()
     named = [os.fspath(each) for each in sources if isinstance(each, str | os.PathLike)]

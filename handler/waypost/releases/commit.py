@@ -56,7 +56,11 @@ def commit_settings(
 
 def _with_settings(updater: StateUpdater, snapshot: Snapshot, checked: SettingsResult) -> State:
     state, report = snapshot.state, checked.report
-    key = ObjectWriter(updater.context, updater.host).put_report(report) if report.warnings else ""
+    key = (
+        ObjectWriter(updater.context, updater.host).put_report(report)
+        if report.warnings or report.cautions
+        else ""
+    )
     version = version_of(snapshot.sources.of(SETTINGS))
     seen = SourceResult(version, updater.context.now(), refusal=report.refusal, report=key)
     state = replace(state, seen={**state.seen, SETTINGS: seen})
@@ -69,7 +73,7 @@ def _with_settings(updater: StateUpdater, snapshot: Snapshot, checked: SettingsR
         replace(checked.settings, report=key),
         state.live.sections,
         {},
-        amend=before is not None and before.files == checked.settings.files,
+        amend=before is not None and replace(before, report="") == checked.settings,
     )
 
 

@@ -9,6 +9,7 @@ from waypost.limits import INLINE_CEILING, INLINE_SECONDS, MAX_CRASHES
 from waypost.manifests.manifest import stored_manifest
 from waypost.releases.commit import commit_sections, commit_settings
 from waypost.releases.leases import Lease
+from waypost.releases.settings import site_of
 from waypost.releases.updater import StateUpdater
 from waypost.reports import Report
 from waypost.sections.builder import SectionResult, SectionSpec, build_section
@@ -150,7 +151,8 @@ def _wait_for_lease(updater: StateUpdater, name: str, deadline: float) -> bool:
 def spec_for(snapshot: Snapshot, name: str, *, force: bool = False) -> SectionSpec:
     state = snapshot.state
     live, seen = state.live.sections.get(name), state.seen.get(name)
-    return SectionSpec(snapshot.host, name, state.policy or Policy(), live, seen, force)
+    site = site_of(snapshot.host, state.live.settings)
+    return SectionSpec(snapshot.host, name, state.policy or Policy(), site, live, seen, force)
 
 
 def run_job(context: BuildContext, snapshot: Snapshot, job: Job, *, force: bool) -> SectionResult:

@@ -17,12 +17,17 @@ from waypost.reports import Report
 from waypost.robots.matcher import matcher_for
 from waypost.sections import guards
 from waypost.sections.context import BuildContext
-from waypost.sections.lastmod import NEARLY_ALL, TOO_FEW_TO_TELL, date_by_hash, watch_dates
+from waypost.sections.lastmod import (
+    DateChanges,
+    date_by_hash,
+    watch_dates,
+)
 from waypost.sections.reader import ReadOptions, sorted_records
 from waypost.sections.row_report import RowReport, carry_over
 from waypost.sections.sort import unique, watch_slashes
 from waypost.sections.writer import LineFile, ObjectWriter
 from waypost.settings.policy import Policy
+from waypost.settings.schema import SectionTable, SiteFile
 from waypost.sitemaps.diff import Change, UrlChange, count_changes
 from waypost.sitemaps.format import Story, lastmod_of, newest, story_of, url_lines
 from waypost.sitemaps.pages import Page
@@ -44,10 +49,15 @@ class SectionSpec:
     host: str
     name: str
     policy: Policy
+    site: SiteFile
     live: Section | None
     seen: SourceResult | None  # how its last manifest fared
     force: bool = False
     strict: bool = False
+
+    @property
+    def table(self) -> SectionTable:
+        return self.site.section.get(self.name, SectionTable())
 
 
 @dataclass(frozen=True, slots=True)
@@ -131,7 +141,7 @@ class _Build:
 
     def _read(self, manifest: Manifest) -> Iterator[EntryBlock]:
         context, row_report = self._context, self._row_report
-        options = ReadOptions(self._spec.host, self._spec.policy, context.now())
+        options = ReadOptions(self._spec.host, self._spec.policy, self._spec.table, context.now())
         records = sorted_records(context, manifest, options, row_report, self._stack)
         uploaded = min(manifest.uploaded, context.now())
         blocks = watch_slashes(
@@ -154,9 +164,8 @@ class _Build:
                 raise StoreError(f"{store.location}/{key} is gone. Publish its section again.")
         self._row_report.rows = live.selected
         if report := read_report(store, live.report):
-            carry_over(
-                self._row_report, report, read_left_out(store, self._if_stored(live.left_out))
-            )
+            left_out = read_left_out(store, self._if_stored(live.left_out))
+            carry_over(self._row_report, report, left_out, self._spec.table)
         return self._shown(stored_entries(store, live), live.selected)
 
     def _shown(self, blocks: Iterable[EntryBlock], total: int) -> Iterator[EntryBlock]:
@@ -185,7 +194,7 @@ class _Build:
         self._is_counted = True
 
     def _compare(self, old: list[Page], new: tuple[Page, ...]) -> Change:
-        fresh, redated = {page.digest for page in new}, 0
+        fresh, dates = {page.digest for page in new}, DateChanges()
 
         def read(page: Page) -> Iterable[list[str]]:
             if page.digest in fresh:
@@ -194,18 +203,14 @@ class _Build:
             return page_blocks(self._context.store, page) if page.key else ()
 
         def watch(change: UrlChange) -> None:
-            nonlocal redated
-            before, after = lastmod_of(change.old), lastmod_of(change.new)
-            redated += bool(before and after and before != after)
+            dates.add(lastmod_of(change.old), lastmod_of(change.new))
             is_new_rule = not change.new and self._live.basis != self._spec.policy.basis
             if is_new_rule and (rule := self._rules.blocking(change.path)):
                 detail = f"{quoted(change.path)} was listed and is now under {quoted(str(rule))}"
                 self._row_report.warn("disallow_to_deindex", "", detail)
 
         change = count_changes(old, new, read, watch)
-        if redated >= max(TOO_FEW_TO_TELL, NEARLY_ALL * self._live.urls):
-            detail = f"{redated:,} of {self._live.urls:,} URLs have a new date"
-            self._row_report.warn("dates_move_together", "", detail)
+        dates.report(self._live.urls, self._row_report)
         return change
 
     def _report(self, pages: int, change: Change) -> Report:
@@ -223,13 +228,12 @@ class _Build:
             rows=row_report.rows,
             listed=len(self._line_file),
             left_out=row_report.left_out.summary(),
-            warnings=row_report.warnings.summary(),
             pages=pages,
             pages_written=self._writer.pages_written if pages else 0,
             added=change.added,
             changed=change.changed,
             removed=change.removed,
-        )
+        ).with_findings(row_report.warnings.summary())
 
     def _section(self, pages: tuple[Page, ...], report: Report) -> Section:
         news = json.dumps(newest(self._stories)).encode() if self._stories else None

@@ -130,3 +130,18 @@ def watch_dates(
         if count >= NEARLY_ALL * len(sample):
             detail = f"{count / len(sample):.0%} of {dated:,} dates are {moment}"
             row_report.warn("build_time_dates", "", detail)
+
+
+class DateChanges:
+    """How the dates of the listed URLs move from one release to the next."""
+
+    def __init__(self) -> None:
+        self._redated = 0
+
+    def add(self, before: str, after: str) -> None:
+        self._redated += bool(before and after and before != after)
+
+    def report(self, urls: int, row_report: RowReport) -> None:
+        if self._redated >= max(TOO_FEW_TO_TELL, NEARLY_ALL * urls):
+            detail = f"{self._redated:,} of {urls:,} URLs have a new date"
+            row_report.warn("dates_move_together", "", detail)

@@ -24,6 +24,7 @@ from waypost.sections.selection import Selector
 from waypost.sections.sort import Run, Sorter
 from waypost.sections.worker import InheritedFile, run_worker
 from waypost.settings.policy import Policy
+from waypost.settings.schema import SectionTable
 
 _ONE_ROW_A_LINE = ("txt", "jsonl", "ndjson")
 # Starting the worker takes as long as reading about half of this.
@@ -34,6 +35,7 @@ _OURS, _THEIRS = Shard(0, 2), Shard(1, 2)
 class ReadOptions(NamedTuple):
     host: str
     policy: Policy
+    table: SectionTable
     now: int
 
 
@@ -57,7 +59,7 @@ class ManifestReader:
     ) -> None:
         self.options = options
         self.row_report = row_report
-        self._selector = Selector(*options, row_report)
+        self._selector = Selector(options.host, options.policy, options.now, row_report)
         self._lastmods = self._selector.lastmods
         self._sorter = Sorter(runs)
         stack.enter_context(closing(self._lastmods))

@@ -4,9 +4,12 @@ from collections.abc import Iterator
 
 from waypost.findings import Findings
 from waypost.reports import FileNote, Report
+from waypost.settings.schema import SectionTable
 from waypost.state.objects import GzipLines, LeftOut, locate_place
 
-_FROM_ROBOTS_RULES = ("noindex_unseen", "disallow_to_deindex", "not_served")
+# Rows left out for these reasons stay in the ledger, so that other settings can list them.
+BY_PATTERN = ("disallowed", "excluded")
+_JUDGED_AGAIN = ("noindex_unseen", "disallow_to_deindex", "not_served", "mass_removal")
 
 
 class RowReport:
@@ -29,14 +32,16 @@ class RowReport:
         return locate_place(place, self.files) or (self.name, None)
 
 
-def carry_over(row_report: RowReport, report: Report, left_out: Iterator[LeftOut]) -> None:
-    """Start from an earlier build's account, less what the robots rules decided."""
+def carry_over(
+    row_report: RowReport, report: Report, left_out: Iterator[LeftOut], table: SectionTable
+) -> None:
+    """Start from an earlier build's account, less what the settings and the change decided."""
     row_report.files += report.files
     row_report.rows = report.rows
-    row_report.left_out.extend(each for each in report.left_out if each.code != "disallowed")
+    row_report.left_out.extend(each for each in report.left_out if each.code not in BY_PATTERN)
     row_report.warnings.extend(
-        each for each in report.warnings if each.code not in _FROM_ROBOTS_RULES
+        each for each in (*report.warnings, *report.cautions) if each.code not in _JUDGED_AGAIN
     )
     for row in left_out:
-        if row.code != "disallowed":
+        if row.code not in BY_PATTERN:
             row_report.left_out_lines.add(["\t".join(row)])

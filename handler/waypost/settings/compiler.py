@@ -1,6 +1,7 @@
 """Combine a host's settings files into one policy, with warnings."""
 
 from collections.abc import Mapping
+from dataclasses import fields
 from urllib.parse import unquote
 
 from waypost.digests import digest_text
@@ -39,7 +40,7 @@ def rule_key(site_text: str) -> str | None:
 
 def compile_policy(host: str, files: Mapping[str, str], warnings: Findings) -> Policy:
     """`files` holds the text of whichever of the three settings files the host has."""
-    site = _merged(host, files)
+    site = merged_settings(host, files)
     uploaded = files.get(ROBOTS_FILE)
     if uploaded is None:
         rules = _render_rules(site)
@@ -49,10 +50,12 @@ def compile_policy(host: str, files: Mapping[str, str], warnings: Findings) -> P
     robots = parse_robots(rules.encode())
     googlebot = sorted({str(rule) for rule in Matcher(robots, GOOGLEBOT).rules})
     policy = Policy(
-        **site.model_dump(exclude={"group", "block_ai"}),
+        **site.model_dump(include={each.name for each in fields(Policy)}),
         rules=rules,
         declared=tuple(robots.sitemaps),
-        basis=digest_text(site.scheme, site.timezone, *googlebot),
+        basis=digest_text(
+            site.scheme, site.timezone, *googlebot, *sorted(set(site.exclude) - {""})
+        ),
         digest=digest_text(*(f"{name} {files[name]}" for name in sorted(files))),
     )
     size = len(policy.robots_txt(policy.origin(host), index=True, news=True).encode())
@@ -80,7 +83,7 @@ def find_rule(files: Mapping[str, str], subject: str, line: int) -> tuple[str, i
     return SITE_FILE, None
 
 
-def _merged(host: str, files: Mapping[str, str]) -> SiteFile:
+def merged_settings(host: str, files: Mapping[str, str]) -> SiteFile:
     values: dict[str, object] = {"crawl": not host.startswith(WILDCARD)}
     for name in (DEFAULTS_FILE, SITE_FILE):
         parsed = parse_site_file(name, files.get(name, ""))

@@ -3,6 +3,7 @@
 import difflib
 import re
 import tomllib
+from functools import lru_cache
 from typing import Annotated, Any, Literal
 from urllib.parse import quote
 
@@ -49,6 +50,19 @@ def _pattern(text: str) -> str:
     return pattern
 
 
+def _excluded(text: str) -> str:
+    if not text.strip().startswith(("/", "*")):
+        raise ValueError("it must start with / or *, as in robots.txt")
+    return _pattern(text)
+
+
+def _indexnow(value: object) -> object:
+    is_key = isinstance(value, str) and re.fullmatch(r"[A-Za-z0-9-]{8,128}", value)
+    if not is_key and not isinstance(value, bool):
+        raise ValueError("it must be true, false, or a key of 8 to 128 letters, digits and -")
+    return value
+
+
 def _host(text: str) -> str:
     host = normalise_site(text)
     if host is None or not is_host(host):
@@ -78,6 +92,7 @@ _Many = BeforeValidator(_listed)
 _Lower = BeforeValidator(_lowered)
 _Number = BeforeValidator(_not_a_flag)
 _Patterns = Annotated[tuple[Annotated[str, AfterValidator(_pattern)], ...], _Many]
+_Share = Annotated[float, Field(ge=0, le=1), _Number]
 Purpose = Literal["training", "search", "user"]
 
 
@@ -91,6 +106,12 @@ class GroupTable(BaseModel):
     disallow: _Patterns = ()
     inherit: bool = False
     crawl_delay: Annotated[float, Field(ge=0, le=86400), _Number] | None = None
+
+
+class SectionTable(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    max_loss: _Share | None = None
 
 
 class SiteFile(BaseModel):
@@ -107,8 +128,14 @@ class SiteFile(BaseModel):
     )
     block_ai: Annotated[tuple[Annotated[Purpose, _Lower], ...], _Many] = ()
     group: Annotated[tuple[GroupTable, ...], _Many] = ()
+    exclude: Annotated[tuple[Annotated[str, AfterValidator(_excluded)], ...], _Many] = ()
+    max_loss: _Share | None = None
+    keep_days: Annotated[int, Field(ge=0, le=3650), _Number] = 30
+    indexnow: Annotated[bool | str, BeforeValidator(_indexnow)] = False
+    section: dict[str, SectionTable] = {}
 
 
+@lru_cache(maxsize=64)
 def parse_site_file(name: str, text: str) -> SiteFile:
     try:
         return SiteFile.model_validate(tomllib.loads(text))
