@@ -2,8 +2,10 @@
 
 import os
 import re
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -83,3 +85,25 @@ def test_links_lead_somewhere():
             headings = re.findall(r"(?m)^#+ (.*)", PAGES.get(target, "").lower())
             anchors = [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
             assert not anchor or anchor in anchors, (page.name, anchor)
+
+
+def save_example(name, folder):
+    (text,) = re.findall(rf'(?ms)^```python title="{name}"\n(.*?)^```', MANUAL)
+    (folder / name).write_text(text)
+
+
+def test_the_python_examples(servers, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "shop.db")) as database, database:
+        database.execute("CREATE TABLE products (slug, updated_at)")
+        database.execute(
+            "INSERT INTO products VALUES ('rye', '2025-01-02 03:04:05'), ('oat', NULL)"
+        )
+    save_example("export.py", tmp_path)
+    save_example("website.py", tmp_path)
+    assert shell("python export.py", tmp_path) == "1 2\n"
+    port = free_port()
+    server = servers.start(["uvicorn", "website:app", "--port", port], port, PATH, cwd=tmp_path)
+    assert server.get("/").text == '{"hello":"world"}'
+    assert "Sitemap: https://example.com/sitemap.xml" in server.get("/robots.txt").text
+    assert "/rye</loc><lastmod>2025-01-02T03:04:05Z<" in server.get("/sitemap.xml").text
+    assert server.get("/other").status == 404

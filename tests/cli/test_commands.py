@@ -1,10 +1,12 @@
 import json
 import os
+import re
 import socket
 
 import pytest
 
 from tests.support.world import HOST, World
+from waypost.cli.main import app
 
 PAGES = f"store/sites/{HOST}/pages.txt"
 
@@ -90,3 +92,9 @@ def test_explain_as_text_and_json(run):
     ]
     found = json.loads(run(f"explain {HOST}/about --agent GPTBot --store demo --json").stdout)
     assert (found["allowed"], found["listed"]) == (False, True)
+
+
+@pytest.mark.parametrize("command", [each.callback.__name__ for each in app.registered_commands])
+def test_help_shows_no_python_types(command, run):
+    result = run(f"{command} --help")
+    assert (result.exit_code, re.findall(r"<(?:bool|str|int|list).*", result.stdout)) == (0, [])

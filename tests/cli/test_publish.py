@@ -232,3 +232,28 @@ def test_denied_permission_gives_3_and_leaves_the_release(world, tmp_path):
     folder.chmod(0o755)
     assert (result.returncode, "Permission denied" in result.stderr) == (3, True)
     assert world.paths() == numbered(3)
+
+
+def test_a_section_called_robots_leaves_robots_txt_alone(run, world):
+    run(f"{PUBLISH} robots.txt", {"robots.txt": "User-agent: *\nDisallow: /x\n"})
+    assert run(f"{PUBLISH} toys.txt --section robots", {"toys.txt": ["/toy"]}).exit_code == 0
+    world.sync(force=True)
+    assert (world.paths(), list(world.state().live.sections)) == (["/toy"], ["robots"])
+    assert world.store.read(f"sites/{HOST}/robots.txt").data == b"User-agent: *\nDisallow: /x\n"
+
+
+@pytest.mark.parametrize("name", ["PAGES.TXT.GZ", "Pages.Csv", "a.b.jsonl.Gz", "My Shop.xml"])
+def test_publish_and_the_store_give_a_file_one_section(name, run, world):
+    run([*PUBLISH.split(), name], {name: gzip.compress(b"/a")})
+    world.build(name, gzip.compress(b"/a"), "other.example")
+    assert world.state().live.sections.keys() == world.state("other.example").live.sections.keys()
+
+
+@pytest.mark.parametrize("flags", [[], ["--json"]])
+def test_a_url_cannot_be_a_command_in_githubs_log(flags, run):
+    files = {"::error::x.txt": ["/a", "oops##[warning]x"]}
+    result = run(["check", HOST, *files, *flags], files, env={"GITHUB_ACTIONS": "true"})
+    assert ("warning]x" in result.stdout, "##[" in result.output) == (True, False)
+    assert not [line for line in result.stdout.splitlines() if line.strip().startswith("::")]
+    if flags:
+        assert "##[warning]x" in str(json.loads(result.stdout))

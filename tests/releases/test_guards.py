@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from tests.support.events import function, s3_event
+from tests.support.memory import Watched
 from tests.support.world import HOST, World, numbered
 from waypost.aws.dispatch import Dispatcher
 from waypost.config import Config
@@ -208,3 +209,17 @@ def test_a_scheme_that_another_manifest_cannot_follow_takes_force(world):
     assert world.publish({"site.toml": 'scheme = "http"'}, force=True).release == 2
     assert f"http://{HOST}/a" in world.xml()
     assert [each.file for each in world.status().refusals] == ["pages.txt"]
+
+
+def test_force_does_not_cover_what_another_uploads_meanwhile(world):
+    def overtake(method, key, call):
+        result = call()
+        if (method, key) == ("put", f"sites/{HOST}/robots.txt"):
+            world.upload("robots.txt", BLOCK)
+        return result
+
+    world.build("pages.txt", ["/a"])
+    context = replace(world.context, store=Watched(world.store, overtake))
+    world.publish({"robots.txt": "User-agent: *\nDisallow: /x"}, force=True, context=context)
+    assert "Disallow: /\n" not in world.get("/robots.txt").text
+    assert "would block" in world.status().refusals[0].cause

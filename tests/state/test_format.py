@@ -1,6 +1,7 @@
 """A store written by format 1. Never write this fixture again: later releases must open it."""
 
 import json
+import re
 
 import pytest
 
@@ -91,3 +92,14 @@ def test_an_unknown_or_damaged_state_is_never_overwritten_or_pruned(data, words,
             action()
     assert (warm("/robots.txt"), world.instance(builds=True)("/robots.txt").status) == (robots, 503)
     assert world.store.objects == before
+
+
+@pytest.mark.parametrize(
+    "field", ["cause", "scheme", "selected", "gzip_bytes", "version", "remedy"]
+)
+def test_an_unknown_field_in_a_record_means_a_newer_waypost(field, world):
+    data = world.store.read(STATE).data.replace(b" ", b"")
+    newer = data.replace(f'"{field}":'.encode(), f'"novel":1,"{field}":'.encode(), 1)
+    with pytest.raises(StoreError, match="'novel', so a newer Waypost wrote it") as caught:
+        decode(newer, STATE)
+    assert not re.search("damaged|delete", str(caught.value))

@@ -1,18 +1,29 @@
 """The commands, gathered."""
 
 import io
+import re
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from waypost.cli.commands import build, check, explain, publish, remove, rollback, status, verify
 from waypost.cli.serve import serve
 
+
+class _Command(TyperCommand):
+    def get_help(self, ctx: Any) -> str:
+        """Typer puts a Python type beside each argument, and has no switch for that."""
+        text = re.sub(
+            r"(?<=[A-Z.\]] )<[\w\[\]]+>", lambda kind: " " * len(kind[0]), super().get_help(ctx)
+        )
+        return re.sub(r"\{([A-Z]+)(\.\.\.)?\}", r"\1", text)
+
+
 app = typer.Typer(
     no_args_is_help=True,
     add_completion=False,
-    # The boxed help shows Python's types beside every flag.
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
@@ -20,7 +31,7 @@ app = typer.Typer(
     "3 store or network failure.",
 )
 for command in (serve, publish, check, build, status, rollback, remove, explain, verify):
-    app.command()(command)
+    app.command(cls=_Command)(command)
 
 
 def _show_version(wanted: bool) -> None:

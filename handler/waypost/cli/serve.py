@@ -19,7 +19,9 @@ from waypost.stores.locations import DEMO, open_store
 
 
 def serve(
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8000,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, metavar="NUMBER", help="0 picks a free one.")
+    ] = 8000,
     bind: Annotated[str, typer.Option(metavar="ADDRESS", help="Where to listen.")] = "127.0.0.1",
     store: StoreOption = None,
 ) -> None:

@@ -1,0 +1,119 @@
+import datetime as dt
+import decimal
+import json
+import pickle
+import subprocess
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from types import MappingProxyType
+
+import pytest
+
+import waypost
+from tests.support.judges import lastmods
+from tests.support.servers import waypost as command
+from tests.support.world import HOST, ORIGIN, World, counts, numbered
+
+
+@pytest.fixture
+def client(directory):
+    return waypost.Client(Path(directory.location))
+
+
+def tree(client):
+    return {path: path.read_bytes() for path in Path(client.store).rglob("*") if path.is_file()}
+
+
+def test_rows_of_every_kind(client, directory, capsys):
+    berlin = dt.timezone(dt.timedelta(hours=1))
+    rows = [
+        "/plain",
+        {"loc": "/day", "lastmod": dt.date(2025, 1, 2)},
+        MappingProxyType({"url": "/time", "updated_at": dt.datetime(2025, 1, 2, 3, tzinfo=berlin)}),
+        {"loc": "/odd", "hash": b"\xff", "price": decimal.Decimal(1), "images": ("/a.jpg",)},
+        {"loc": "/big", "id": 10**30},
+        "/\udc80",
+        None,
+    ]
+    result = client.publish(HOST, iter(rows))
+    (report,) = result.reports
+    assert (result.ok, result.release, report.section) == (True, 1, "pages")
+    assert [example.line for example in report.left_out[0].examples] == [6, 7]
+    assert lastmods(World(directory).pages()[0]) == {
+        **{f"{ORIGIN}/{name}": None for name in ("plain", "odd", "big")},
+        f"{ORIGIN}/day": "2025-01-02",
+        f"{ORIGIN}/time": "2025-01-02T02:00:00Z",
+    }
+    assert [item.name for item in directory.items("sites/")] == ["pages.jsonl"]
+    assert capsys.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("error", [ValueError("db"), OSError("db"), KeyboardInterrupt()])
+def test_a_generator_that_raises_leaves_the_store_as_it_was(error, client, tmp_path):
+    def rows():
+        yield from numbered(599)
+        raise error
+
+    client.publish(HOST, numbered(1000))
+    (tmp_path / "site.toml").write_text("cache_seconds = 1")
+    before = tree(client)
+    for each in (client, waypost.Client(tmp_path / "new")):
+        with pytest.raises(type(error)) as caught:
+            each.publish(HOST, tmp_path / "site.toml", rows())
+        assert caught.value is error
+    assert (tree(client), (tmp_path / "new").exists()) == (before, False)
+
+
+@pytest.mark.parametrize("method", ["publish", "check"])
+def test_a_refusal_is_raised_with_its_fields_and_the_result(method, client):
+    client.publish(HOST, numbered(200))
+    with pytest.raises(waypost.Refused) as caught:
+        getattr(client, method)(HOST, ["/a", "/a"])
+    for error in (caught.value, pickle.loads(pickle.dumps(caught.value))):
+        assert (error.file, error.line, "--force" in error.remedy) == ("rows.jsonl", None, True)
+        assert error.cause == "It has 1 URL where 200 are live."
+        assert (error.result.ok, error.result.release) == (False, None)
+        assert counts(error.result.reports[0].left_out) == {"duplicate": 1}
+    assert getattr(client, method)(HOST, ["/a"], force=True).ok
+
+
+@pytest.mark.parametrize(
+    "sources", [[], [b"/a"], [{"loc": "/a"}], [5], [["/a"], ["/b"]], ["no.txt"]]
+)
+def test_what_is_no_source(sources, client):
+    with pytest.raises(waypost.Misuse):
+        client.publish(HOST, *sources)
+
+
+def test_the_store(tmp_path, monkeypatch):
+    assert waypost.Client().check(HOST, ["/a"]).reports[0].listed == 1
+    with pytest.raises(waypost.Misuse, match="No store"):
+        waypost.Client().status()
+    monkeypatch.setenv("WAYPOST_STORE", str(tmp_path / "absent"))
+    with pytest.raises(waypost.StoreError, match="absent"):
+        waypost.Client().status()
+
+
+def test_results_are_what_json_prints(client):
+    client.publish(HOST, ["/a"])
+    for result, words in (
+        (client.status(HOST), ["status", HOST]),
+        (client.build(), ["build"]),
+        (client.explain(f"{ORIGIN}/a"), ["explain", f"{ORIGIN}/a"]),
+    ):
+        printed = command(*words, "--store", client.store, "--json").stdout
+        assert json.loads(printed) == json.loads(json.dumps(asdict(result)))
+
+
+def test_importing_the_package_imports_nothing_heavy():
+    code = "import sys, waypost; print(*(name for name in sys.modules if 'waypost' in name))"
+    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert sorted(modules) == ["waypost", "waypost.errors"]
+
+
+def test_create_app_checks_its_keywords_as_it_does_the_variables():
+    with pytest.raises(waypost.Misuse, match="404, 503 or block"):
+        waypost.create_app("demo", unknown_host=500)
+    with pytest.raises(waypost.Misuse, match="holds no secret"):
+        waypost.create_app("demo", origin_secret=[])
