@@ -1,77 +1,59 @@
-"""`waypost.Client`: values in, results out, and nothing printed.
-
-The names of the results' fields are public: they are those of --json.
-"""
+"""`waypost.Client`: values in, results out, and nothing printed."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import TYPE_CHECKING
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
+from datetime import date, datetime, timedelta
+from functools import cached_property, partial
+from typing import Literal, TypeVar, overload
 
+from waypost.diagnose.diff import ChangesFile, Diff, diff_settings
+from waypost.diagnose.diff import diff as diff_of
 from waypost.diagnose.explain import Explanation, explain
 from waypost.diagnose.status import HostStatus, host_status, strays_outside_hosts
-from waypost.errors import Misuse, Refusal, Refused, StoreError, quoted
+from waypost.errors import Misuse, Refused, StoreError, quoted
+from waypost.findings import CAUTIONS
 from waypost.hosts import normalise_site
-from waypost.keys import section_name
+from waypost.keys import DEFAULTS_KEY, local_section_of, section_name
 from waypost.limits import MAX_SECTION_NAME_CHARS
-from waypost.manifests.local import Source, collect_inputs
+from waypost.manifests.local import LocalInputs, Source, collect_inputs
+from waypost.manifests.manifest import text_of
+from waypost.releases.history import History, parse_when
 from waypost.releases.prune import prune
-from waypost.releases.publish import PublishResult, check, publish
-from waypost.releases.rollback import remove, rollback
+from waypost.releases.publish import Applied, Guards, Plan, note_refusals, plan_publish, publish
+from waypost.releases.rollback import Undone, has_undone_defaults, remove, rollback, why_left_alone
 from waypost.releases.sync import sync_host
 from waypost.releases.updater import StateUpdater
 from waypost.reports import Report, with_file_names
+from waypost.results import (
+    BuildResult,
+    CheckAllResult,
+    HostRefusal,
+    PublishResult,
+    RollbackAllResult,
+    RollbackResult,
+    Skipped,
+    StatusResult,
+    VerifyResult,
+)
 from waypost.robots.matcher import GOOGLEBOT
 from waypost.sections.context import BuildContext, Progress
-from waypost.sitemaps.diff import Change
+from waypost.settings.policy import DEFAULTS_FILE, SITE_FILE
+from waypost.settings.schema import parse_site_file
+from waypost.state.model import SETTINGS
 from waypost.state.snapshots import all_hosts, read_snapshot
 from waypost.stores.directory import DirectoryStore
-from waypost.stores.dry import DryStore
+from waypost.stores.dry import dry_store
 from waypost.stores.locations import DEMO, open_store
 
-if TYPE_CHECKING:
-    from waypost.diagnose.verify.crawler import HostCheck
-
-
-@dataclass(frozen=True, slots=True)
-class HostRefusal:
-    host: str
-    refusal: Refusal
-
-
-@dataclass(frozen=True, slots=True)
-class BuildResult:
-    ok: bool
-    reports: list[Report]
-    refusals: list[HostRefusal]
-    errors: list[str]
-    hosts: list[str]
-
-
-@dataclass(frozen=True, slots=True)
-class StatusResult:
-    ok: bool
-    hosts: list[HostStatus]
-    strays: list[Refusal]
-    errors: list[str]
-
-
-@dataclass(frozen=True, slots=True)
-class RollbackResult:
-    ok: bool
-    host: str
-    release: int
-    changes: Mapping[str, Change]
-    cause: str
-
-
-@dataclass(frozen=True, slots=True)
-class VerifyResult:
-    ok: bool
-    hosts: list["HostCheck"]
+_Result = TypeVar("_Result")
+FilePath = str | os.PathLike[str]
+# A release's number, a time, or an age.
+ReleaseName = int | str | date | timedelta
+# Codes of cautions, or "all".
+Codes = str | Iterable[str]
 
 
 class Client:
@@ -81,9 +63,7 @@ class Client:
     `progress` is called with a stage's name, how much of it is done, and the total.
     """
 
-    def __init__(
-        self, store: str | os.PathLike[str] | None = None, *, progress: Progress | None = None
-    ) -> None:
+    def __init__(self, store: FilePath | None = None, *, progress: Progress | None = None) -> None:
         self.store = os.environ.get("WAYPOST_STORE", "") if store is None else os.fspath(store)
         self._progress = progress or (lambda *_: None)
 
@@ -94,10 +74,43 @@ class Client:
         section: str | None = None,
         force: bool = False,
         strict: bool = False,
+        fail_on: Codes = (),
+        changes: FilePath | None = None,
+        diff: bool = False,
     ) -> PublishResult:
         """Check the sources, upload them and make them live. Raises Refused if any is refused."""
-        return self._submit(publish, self._context, host, sources, section, force, strict)
+        host, context, guards = _host(host), self._context, Guards(force, strict, _codes(fail_on))
+        with _refusals_reported(host), ExitStack() as stack:
+            file = _changes_file(changes, stack)
+            try:
+                inputs = _collect(host, sources, section, stack)
+            except Refused as error:
+                source = section or local_section_of(os.path.basename(error.file)) or SETTINGS
+                note_refusals(context, host, {source: error.refusal})
+                raise
+            if isinstance(context.store, DirectoryStore):
+                context.store.create()
+            updater = StateUpdater(context, host)
+            plan = plan_publish(updater, inputs, guards)
+            result = _described(updater, plan, inputs, file, with_urls=diff)
+            if plan.refusals:
+                note_refusals(context, host, plan.refusals)
+            else:
+                result = _applied(result, publish(updater, inputs, plan, force=force), inputs)
+        return _unless_refused(result)
 
+    @overload
+    def check(
+        self,
+        host: FilePath,
+        *,
+        all: Literal[True],
+        force: bool = False,
+        strict: bool = False,
+        fail_on: Codes = (),
+        changes: FilePath | None = None,
+    ) -> CheckAllResult: ...
+    @overload
     def check(
         self,
         host: str,
@@ -105,56 +118,158 @@ class Client:
         section: str | None = None,
         force: bool = False,
         strict: bool = False,
-    ) -> PublishResult:
-        """What `publish` would return or raise. It writes nothing, and needs no store."""
-        context = self._context if self.store else None
-        dry = DryStore(context.store if context else None)
-        context = replace(context or BuildContext(dry, progress=self._progress), store=dry)
-        return self._submit(check, context, host, sources, section, force, strict)
+        fail_on: Codes = (),
+        changes: FilePath | None = None,
+    ) -> PublishResult: ...
+    def check(
+        self,
+        host: FilePath,
+        *sources: Source,
+        section: str | None = None,
+        force: bool = False,
+        strict: bool = False,
+        fail_on: Codes = (),
+        changes: FilePath | None = None,
+        all: bool = False,
+    ) -> PublishResult | CheckAllResult:
+        """What `publish` would return or raise. It writes nothing, and needs no store.
+
+        With `all`, the one argument is a _defaults.toml, which is checked against every host.
+        """
+        guards = Guards(force, strict, _codes(fail_on))
+        with ExitStack() as stack:
+            file = _changes_file(changes, stack)
+
+            def check_host(inputs: LocalInputs, name: str) -> PublishResult:
+                with self._dry_run() as context:
+                    updater = StateUpdater(context, name)
+                    is_live = updater.snapshot.policy is not None
+                    plan = plan_publish(updater, inputs, guards)
+                    return _described(updater, plan, inputs, file, with_urls=is_live)
+
+            if not all:
+                host = _host(os.fspath(host))
+                with _refusals_reported(host):
+                    inputs = _collect(host, sources, section, stack)
+                    return _unless_refused(check_host(inputs, host))
+            if sources or section:
+                raise Misuse(f"--all checks one file, {DEFAULTS_FILE}, and takes no host.")
+            inputs, errors = _local_defaults(host), dict[str, str]()
+            statuses = _for_each(
+                _hosts(self._context, None), partial(_status, self._context, False), errors
+            )
+            hosts = [each.host for each in statuses if each.live or each.pending]
+            results = _for_each(hosts, partial(check_host, inputs), errors, threads=1)
+        is_ok = not errors and not any(not each.ok for each in results)
+        return CheckAllResult(is_ok, results, [*errors.values()])
 
     def build(self, host: str | None = None, *, force: bool = False) -> BuildResult:
         """Bring releases up to date with sites/, and prune. It goes on past a host that fails."""
         reports: list[Report] = []
         errors: dict[str, str] = {}
         context = replace(self._unbuilt, on_report=lambda report, _: reports.append(report))
+
+        def build(name: str) -> None:
+            prune(StateUpdater(context, name, sync_host(context, name, force=force)))
+
         hosts = _hosts(context, host)
-        for name in hosts:
-            try:
-                prune(StateUpdater(context, name, sync_host(context, name, force=force)))
-            except StoreError as error:
-                errors[name] = str(error)
+        _for_each(hosts, build, errors, threads=1)
         # Afterwards, since an alias is in order only once its target is built.
-        statuses = _statuses(context, hosts, errors, detailed=False)
-        refusals = [
-            HostRefusal(each.host, refusal) for each in statuses for refusal in each.refusals
-        ]
+        statuses = _for_each(hosts, partial(_status, context, False), errors)
+        refusals = [HostRefusal(each.host, why) for each in statuses for why in each.refusals]
         return BuildResult(not (refusals or errors), reports, refusals, [*errors.values()], hosts)
 
-    def status(self, host: str | None = None) -> StatusResult:
-        """What is live, waiting or refused. For one host, its history and reports too."""
-        context, errors = self._context, dict[str, str]()
-        statuses = _statuses(context, _hosts(context, host), errors, detailed=host is not None)
+    def status(self, host: str | None = None, *, fail_on: Codes = ()) -> StatusResult:
+        """What is live, waiting or refused. For one host, all its history and its reports too."""
+        context, codes, errors = self._context, _codes(fail_on), dict[str, str]()
+        statuses = _for_each(_hosts(context, host), partial(_status, context, bool(host)), errors)
+        statuses = sorted([*statuses, *map(HostStatus, errors)], key=lambda each: each.host)
         strays = [] if host else strays_outside_hosts(context.store)
-        is_ok = not errors and not any(each.needs_attention for each in statuses)
+        has_alert = any(alert.code in codes for each in statuses for alert in each.alerts)
+        is_ok = not (errors or has_alert or any(each.needs_attention for each in statuses))
         return StatusResult(is_ok, statuses, strays, [*errors.values()])
 
-    def rollback(
-        self, host: str, *, section: str | None = None, to: int | None = None
-    ) -> RollbackResult:
-        """Make an earlier release live again, as a new release."""
-        (host,) = _hosts(self._context, host)
-        live = rollback(self._context, host, _section(section), to)
-        return RollbackResult(True, host, live.number, live.changes, live.cause)
+    def diff(
+        self,
+        host: str,
+        *,
+        from_: ReleaseName | None = None,
+        to: ReleaseName | None = None,
+        section: str | None = None,
+        changes: FilePath | None = None,
+    ) -> Diff:
+        """What differs between two releases. By default, what the live one changed."""
+        context, name = self._context, _section(section)
+        start, end = (
+            None if each is None else parse_when(each, context.now()) for each in (from_, to)
+        )
+        (host,) = _hosts(context, host)
+        history = History(context.store, read_snapshot(context.store, host), context.now())
+        old, new, notes = history.pair(start, end)
+        if name and name not in {*old.sections, *new.sections}:
+            remedy = f"They have: {', '.join(sorted({*old.sections, *new.sections})) or 'none'}."
+            raise Refused(host, f"Neither release has a section {quoted(name)}.", remedy)
+        with ExitStack() as stack:
+            found = diff_of(context.store, host, old, new, name, _changes_file(changes, stack))
+        return replace(found, to=new.number, notes=notes)
 
-    def remove(self, host: str, *, section: str | None = None) -> RollbackResult:
+    @overload
+    def rollback(
+        self,
+        host: str,
+        *,
+        section: str | None = None,
+        to: ReleaseName | None = None,
+        dry_run: bool = False,
+        changes: FilePath | None = None,
+    ) -> RollbackResult: ...
+    @overload
+    def rollback(
+        self,
+        *,
+        all: Literal[True],
+        to: ReleaseName,
+        yes: bool = False,
+        changes: FilePath | None = None,
+    ) -> RollbackAllResult: ...
+    def rollback(
+        self,
+        host: str | None = None,
+        *,
+        section: str | None = None,
+        to: ReleaseName | None = None,
+        dry_run: bool = False,
+        changes: FilePath | None = None,
+        all: bool = False,
+        yes: bool = False,
+    ) -> RollbackResult | RollbackAllResult:
+        """Make an earlier release live again, as a new release.
+
+        With `all`, list the effect on every host that has changed since `to`, and with `yes` do it.
+        """
+        when = None if to is None else parse_when(to, self._context.now())
+        if all == bool(host) or (all and (section or not isinstance(when, datetime))):
+            raise Misuse("Give either a host, or --all with --to and a time such as 3h.")
+        with ExitStack() as stack:
+            file = _changes_file(changes, stack)
+            if isinstance(when, datetime) and all:
+                return self._rollback_all(when, dry_run or not yes, file)
+            (host,) = _hosts(self._context, host)
+            action = partial(rollback, host=host, section=_section(section), to=when)
+            return self._undo(action, host, dry_run, file)
+
+    def remove(
+        self, host: str, *, section: str | None = None, dry_run: bool = False
+    ) -> RollbackResult:
         """Take a host or a section down, and delete its files under sites/."""
         host = _host(host)
-        live = remove(self._context, host, _section(section))
-        return RollbackResult(True, host, live.number, live.changes, live.cause)
+        return self._undo(
+            partial(remove, host=host, section=_section(section)), host, dry_run, None
+        )
 
     def explain(self, url: str, *, agent: str = GOOGLEBOT) -> Explanation:
-        """Whether a URL may be crawled and whether it is listed, and why."""
-        return explain(self._context.store, url, agent)
+        """Whether a URL may be crawled and whether it is listed, why, and since when."""
+        return explain(self._context.store, url, agent, self._context.now())
 
     def verify(self, *urls: str, timeout: float = 600) -> VerifyResult:
         """Read deployed hosts as a crawler would. With a store, also compare them with it."""
@@ -181,36 +296,60 @@ class Client:
             sync_host(self._unbuilt, host)
         return self._unbuilt
 
-    def _submit(
+    @contextmanager
+    def _dry_run(self) -> Iterator[BuildContext]:
+        with dry_store(self._context.store if self.store else None) as store:
+            context = self._context if self.store else BuildContext(store, progress=self._progress)
+            yield replace(context, store=store)
+
+    def _undo(
         self,
-        action: Callable[..., PublishResult],
-        context: BuildContext,
+        action: Callable[[BuildContext], Undone],
         host: str,
-        sources: Sequence[Source],
-        section: str | None,
-        force: bool,
-        strict: bool,
-    ) -> PublishResult:
-        host = _host(host)
-        if not sources:
-            raise Misuse("Give at least one file, or an iterable of rows.")
-        with ExitStack() as stack:
-            try:
-                inputs = collect_inputs(host, sources, _section(section), stack)
-                if isinstance(context.store, DirectoryStore):
-                    context.store.create()
-                result = action(context, host, inputs, force=force, strict=strict)
-            except Refused as error:
-                error.result = error.result or PublishResult(
-                    host, [Report(host, None, refusal=error.refusal)]
-                )
-                raise
-        result = replace(result, reports=[with_file_names(r, inputs.paths) for r in result.reports])
-        for refusal in filter(None, (report.refusal for report in result.reports)):
-            refused = Refused(refusal.file, refusal.cause, refusal.remedy, line=refusal.line)
-            refused.result = result
-            raise refused
-        return result
+        dry_run: bool,
+        file: ChangesFile | None,
+    ) -> RollbackResult:
+        found = None
+        if dry_run or file:
+            with self._dry_run() as context:
+                done = action(context)
+                found = diff_of(context.store, host, done.old, done.new, None, file)
+        if not dry_run:
+            done = action(self._context)
+        number, is_change = None if dry_run else done.new.number, done.new is not done.old
+        changes = done.new.changes if is_change else {}
+        return RollbackResult(True, host, number, changes, done.to, is_change, found, done.notes)
+
+    def _rollback_all(
+        self, to: datetime, dry_run: bool, file: ChangesFile | None
+    ) -> RollbackAllResult:
+        store, skipped, errors = self._context.store, list[Skipped](), dict[str, str]()
+
+        def undo(host: str) -> RollbackResult | None:
+            history = History(store, read_snapshot(store, host), self._context.now())
+            if (
+                history.snapshot.state.live.number
+                and history.snapshot.state.live.at <= to.timestamp()
+            ):
+                return None
+            if reason := why_left_alone(history, to):
+                skipped.append(Skipped(host, reason))
+                return None
+            return self._undo(
+                partial(rollback, host=host, section=None, to=to), host, dry_run, file
+            )
+
+        hosts = all_hosts(store)
+        results = [
+            each for each in _for_each(hosts, undo, errors, threads=1) if each and each.is_change
+        ]
+        notes = []
+        if any(_for_each(hosts, partial(has_undone_defaults, store), errors)):
+            notes.append(
+                f"{store.location}/{DEFAULTS_KEY} is still the version that was undone, and new "
+                "hosts would get it. Put the earlier one back."
+            )
+        return RollbackAllResult(not (errors or notes), results, skipped, [*errors.values()], notes)
 
 
 def _host(text: str) -> str:
@@ -229,6 +368,31 @@ def _section(text: str | None) -> str | None:
     return name
 
 
+def _codes(given: Codes) -> Collection[str]:
+    text = given if isinstance(given, str) else ",".join(given)
+    codes = set(text.replace(",", " ").split())
+    for code in sorted(codes - {"all", *CAUTIONS}):
+        raise Misuse(f"{quoted(code)} is no caution. Give all, or any of: {', '.join(CAUTIONS)}.")
+    return CAUTIONS.keys() if "all" in codes else codes
+
+
+def _changes_file(path: FilePath | None, stack: ExitStack) -> ChangesFile | None:
+    return None if path is None else stack.enter_context(closing(ChangesFile(path)))
+
+
+def _local_defaults(path: FilePath) -> LocalInputs:
+    name = os.fspath(path)
+    if not name.lower().endswith(".toml") or os.path.basename(name).lower() == SITE_FILE:
+        raise Misuse(f"--all checks a {DEFAULTS_FILE} against every host, and {name} is not one.")
+    try:
+        with open(name, "rb") as file:
+            text = text_of(file, name)
+    except OSError as error:
+        raise Misuse(f"Cannot read {name}: {error.strerror}. Check the path.") from None
+    parse_site_file(name, text)
+    return LocalInputs({DEFAULTS_FILE: text}, paths={DEFAULTS_FILE: name})
+
+
 def _hosts(context: BuildContext, given: str | None) -> list[str]:
     store = context.store
     if given is None:
@@ -240,18 +404,80 @@ def _hosts(context: BuildContext, given: str | None) -> list[str]:
     return [snapshot.host]
 
 
-def _statuses(
-    context: BuildContext, hosts: list[str], errors: dict[str, str], *, detailed: bool
-) -> list[HostStatus]:
-    """One host's failure goes into `errors`, and hides no other host."""
+def _for_each(
+    hosts: list[str], work: Callable[[str], _Result], errors: dict[str, str], threads: int = 16
+) -> list[_Result]:
+    """One host's failure goes into `errors`, and stops no other host."""
 
-    def status(host: str) -> HostStatus:
+    def attempt(host: str) -> list[_Result]:
         try:
-            snapshot = read_snapshot(context.store, host)
-            return host_status(context.store, snapshot, context.now(), reports=detailed)
-        except StoreError as error:
+            return [work(host)]
+        except (StoreError, Refused) as error:
             errors.setdefault(host, str(error))
-            return HostStatus(host)
+            return []
 
-    with ThreadPoolExecutor(16) as pool:
-        return list(pool.map(status, hosts))
+    with ThreadPoolExecutor(threads) as pool:
+        # Ctrl+C reaches only the main thread.
+        done = pool.map(attempt, hosts) if threads > 1 else map(attempt, hosts)
+        return [result for results in done for result in results]
+
+
+def _status(context: BuildContext, is_detailed: bool, host: str) -> HostStatus:
+    snapshot = read_snapshot(context.store, host)
+    return host_status(context.store, snapshot, context.now(), reports=is_detailed)
+
+
+def _collect(
+    host: str, sources: Sequence[Source], section: str | None, stack: ExitStack
+) -> LocalInputs:
+    if not sources:
+        raise Misuse("Give at least one file, or an iterable of rows.")
+    return collect_inputs(host, sources, _section(section), stack)
+
+
+def _described(
+    updater: StateUpdater,
+    plan: Plan,
+    inputs: LocalInputs,
+    file: ChangesFile | None,
+    *,
+    with_urls: bool,
+) -> PublishResult:
+    store, host, old, new = updater.context.store, updater.host, plan.old, plan.new
+    reports = [with_file_names(each, inputs.paths) for each in plan.reports]
+    result = PublishResult(not plan.refusals, host, reports)
+    if inputs.settings and old.settings:
+        found = diff_settings(store, host, old, new)
+        result = replace(result, robots=found.robots, settings=found.settings)
+    if with_urls or file:
+        result = replace(result, diff=diff_of(store, host, old, new, None, file))
+    return result
+
+
+def _applied(result: PublishResult, applied: Applied, inputs: LocalInputs) -> PublishResult:
+    return replace(
+        result,
+        ok=not any(report.refusal for report in applied.reports),
+        reports=[with_file_names(each, inputs.paths) for each in applied.reports],
+        release=applied.release,
+        superseded=applied.superseded,
+    )
+
+
+@contextmanager
+def _refusals_reported(host: str) -> Iterator[None]:
+    """A refusal that comes before any report gets one of its own."""
+    try:
+        yield
+    except Refused as error:
+        if error.result is None:
+            error.result = PublishResult(False, host, [Report(host, None, refusal=error.refusal)])
+        raise
+
+
+def _unless_refused(result: PublishResult) -> PublishResult:
+    for refusal in filter(None, (report.refusal for report in result.reports)):
+        error = Refused(refusal.file, refusal.cause, refusal.remedy, line=refusal.line)
+        error.result = result
+        raise error
+    return result

@@ -93,6 +93,10 @@ def objects_prefix(host: str, build_id: str) -> str:
     return f"{BUILT}{host}/objects/{build_id}-"
 
 
+def history_prefix(host: str) -> str:
+    return f"{BUILT}{host}/history/"
+
+
 def published_prefix(host: str) -> str:
     """Where `publish` keeps the files of a section that has several. They never change."""
     return f"{EXPORTS}{host}/_published/"

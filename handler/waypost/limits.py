@@ -34,7 +34,14 @@ GZIP_RATIO_FROM_BYTES = 256_000_000
 
 # Crawlers and CDNs hold old indexes, so what those name outlives them by this long.
 GRACE_SECONDS = 48 * 3600
+# History: see docs/changes.md.
 KEPT_RELEASES = 10
+RECENT_SECONDS = 48 * 3600
+MAX_RECENT_RELEASES = 500
+# Every cold request reads state.json, so history moves out of it past this.
+MAX_STATE_BYTES = 500_000
+ALERT_SECONDS = 24 * 3600
+MAX_ALERTS = 10
 MAX_CRASHES = 3
 
 

@@ -93,7 +93,7 @@ def test_the_guards_count_before_robots_filtering(world):
     assert world.build("pages.txt", numbered(201)).refusal is None
     assert world.get("/sitemap.xml").status == 404
     assert "Sitemap:" not in world.get("/robots.txt").text
-    assert "where 201 are live" in world.build("pages.txt", numbered(5)).refusal.cause
+    assert "it has 5 against 201" in world.build("pages.txt", numbered(5)).refusal.cause
 
 
 @pytest.mark.parametrize(

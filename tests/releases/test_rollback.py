@@ -28,7 +28,7 @@ def date_of(reply):
 def test_a_rollback_is_a_new_release_with_a_later_date(world):
     bad = world.get("/sitemap.xml")
     world.wait(-500)
-    release = rollback(world.context, HOST, None, None)
+    release = rollback(world.context, HOST, None, None).new
     assert (release.number, release.changes) == (3, {"pages": Change(added=1, removed=2)})
     assert world.paths() == ["/good", "/same"]
     assert date_of(world.get("/sitemap.xml")) > date_of(bad)
@@ -81,10 +81,11 @@ def test_one_publish_is_one_step_and_an_unchanged_one_is_none(world):
     assert world.paths() == ["/good", "/same"]
 
 
-def test_ten_releases_are_kept(world):
+def test_ten_releases_are_kept_however_old(world):
     for number in range(12):
         world.build("pages.txt", [f"/{number}"])
-    with pytest.raises(Refused, match=r"no earlier release 3 .* one of 13, .*, 4\."):
+    world.wait(100 * 86400)
+    with pytest.raises(Refused, match=r"no kept release 3\. Give one of 14, .*, 4, or a time"):
         rollback(world.context, HOST, None, 3)
 
 

@@ -3,42 +3,38 @@
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn, TypeVar
 
 import typer
 
 from waypost.api import Client
-from waypost.cli.github import tell_github
+from waypost.cli import views
+from waypost.cli.github import has_job_summary, tell_github
 from waypost.cli.options import (
+    RELEASE_HELP,
     AnyHost,
+    Changes,
+    DryRun,
+    FailOn,
     Files,
     Force,
     Host,
     IntoSection,
     Json,
     OneSection,
+    OptionalFiles,
     StoreOption,
     Strict,
 )
-from waypost.cli.output import (
-    Exit,
-    count,
-    describe_changes,
-    emit_json,
-    failures_reported,
-    progress_shown,
-    say,
-    show_explanation,
-    show_findings,
-    show_refusal,
-    show_report,
-    show_status,
-)
+from waypost.cli.output import Exit, emit_json, failures_reported, progress_shown, say
 from waypost.errors import Misuse, Refused
 from waypost.manifests.local import Source
-from waypost.releases.publish import PublishResult
+from waypost.results import PublishResult, RollbackAllResult, RollbackResult
 from waypost.robots.matcher import GOOGLEBOT
+
+_Result = TypeVar("_Result")
 
 
 def publish(
@@ -47,30 +43,40 @@ def publish(
     section: IntoSection = None,
     force: Force = False,
     strict: Strict = False,
+    fail_on: FailOn = "",
+    changes: Changes = None,
+    diff: Annotated[bool, typer.Option("--diff", help="Show which URLs change.")] = False,
     store: StoreOption = None,
     as_json: Json = False,
 ) -> None:
     """Check files, upload them and make them live."""
     with _client(store, as_json) as client:
-        sources = _sources(host, files)
         result = _even_if_refused(
-            lambda: client.publish(host, *sources, section=section, force=force, strict=strict)
+            lambda: client.publish(
+                host,
+                *_sources(host, files),
+                section=section,
+                force=force,
+                strict=strict,
+                fail_on=fail_on,
+                changes=changes,
+                diff=diff or has_job_summary(),
+            )
         )
-    outcome = f"Release {result.release} of {result.host} is live."
-    if result.release is None:
-        outcome = "Nothing was published. What was live stays live."
-    elif result.superseded:
-        names = ", ".join(result.superseded)
-        outcome = f"A newer upload replaced this one before it went live: {names}."
-    _finish_publish(result, outcome, as_json)
+    _finish_publish(result, views.outcome_of(result), as_json)
 
 
 def check(
     host: Host,
-    files: Files,
+    files: OptionalFiles = None,
     section: IntoSection = None,
     force: Force = False,
     strict: Strict = False,
+    fail_on: FailOn = "",
+    changes: Changes = None,
+    every: Annotated[
+        bool, typer.Option("--all", help="Check a _defaults.toml, given alone, against every host.")
+    ] = False,
     store: StoreOption = None,
     as_json: Json = False,
 ) -> None:
@@ -78,12 +84,24 @@ def check(
 
     With a store, the host's rules and live release are taken into account.
     """
+    flags: dict[str, Any] = {"section": section, "force": force, "strict": strict}
+    flags |= {"fail_on": fail_on, "changes": changes}
     with _client(store, as_json) as client:
-        sources = _sources(host, files)
-        result = _even_if_refused(
-            lambda: client.check(host, *sources, section=section, force=force, strict=strict)
+        if every and files:
+            raise Misuse("--all checks one file, _defaults.toml, and takes no host.")
+        if every:
+            results = client.check(host, all=True, **flags)
+        else:
+            sources = _sources(host, files or [])
+            result = _even_if_refused(lambda: client.check(host, *sources, **flags))
+    if not every:
+        _finish_publish(
+            result, f"publish would {'accept' if result.ok else 'refuse'} this.", as_json
         )
-    _finish_publish(result, f"publish would {'accept' if result.ok else 'refuse'} this.", as_json)
+    _show(results, views.show_defaults_check, as_json)
+    for each in filter(views.is_affected, results.hosts):
+        tell_github(each, "")
+    _exit(results.ok, results.errors)
 
 
 def build(
@@ -97,72 +115,89 @@ def build(
     """Bring releases up to date with sites/, and prune old objects."""
     with _client(store, as_json) as client:
         result = client.build(host, force=force)
-    if as_json:
-        emit_json(result)
-    else:
-        for report in result.reports:
-            show_report(report)
-        made = count(len(result.reports), "build")
-        say(f"{count(len(result.hosts), 'host')} looked at, {made} made.")
+    _show(result, views.show_build, as_json)
     for each in result.refusals:
-        show_refusal(each.refusal, f"Refused for {each.host}", err=True)
+        views.show_refusal(each.refusal, f"Refused for {each.host}", err=True)
     _exit(result.ok, result.errors)
 
 
-def status(host: AnyHost = None, store: StoreOption = None, as_json: Json = False) -> None:
-    """Show what is live, the history and any refusals.
+def status(
+    host: AnyHost = None, fail_on: FailOn = "", store: StoreOption = None, as_json: Json = False
+) -> None:
+    """Show what is live, the history, alerts and any refusals.
 
-    Exits with 1 on a refusal or an overdue build.
+    Exits with 1 on a refusal or an overdue build, or on an alert that --fail-on names.
     """
     with _client(store, as_json) as client:
-        result = client.status(host)
-    if as_json:
-        emit_json(result)
-    else:
-        for each in result.hosts:
-            show_status(each, detailed=bool(host))
-        for stray in result.strays:
-            show_refusal(stray, "Not read")
-        if not result.hosts:
-            say(f"{store} has no hosts. waypost publish HOST FILE adds one.")
+        result = client.status(host, fail_on=fail_on)
+    _show(result, partial(views.show_statuses, detailed=bool(host)), as_json)
+    if not result.hosts and not as_json:
+        say(f"{store} has no hosts. waypost publish HOST FILE adds one.")
     _exit(result.ok, result.errors)
 
 
-def rollback(
+def diff(
     host: Host,
-    section: OneSection = None,
-    to: Annotated[
-        int | None, typer.Option(metavar="RELEASE", help="A number that status shows.")
+    start: Annotated[
+        str | None, typer.Option("--from", metavar="RELEASE", help=RELEASE_HELP)
     ] = None,
+    to: Annotated[
+        str | None, typer.Option(metavar="RELEASE", help="Default: the live one.")
+    ] = None,
+    section: OneSection = None,
+    changes: Changes = None,
     store: StoreOption = None,
     as_json: Json = False,
 ) -> None:
-    """Go back to the release before the live one, as a new release.
+    """Show what differs between two releases. By default, what the live one changed."""
+    with _client(store, as_json) as client:
+        result = client.diff(host, from_=start, to=to, section=section, changes=changes)
+    _show(result, views.show_diff, as_json)
+
+
+def rollback(
+    host: Annotated[
+        str | None, typer.Argument(metavar="[HOST]", help="Such as example.com.")
+    ] = None,
+    section: OneSection = None,
+    to: Annotated[str | None, typer.Option(metavar="RELEASE", help=RELEASE_HELP)] = None,
+    dry_run: DryRun = False,
+    changes: Changes = None,
+    every: Annotated[
+        bool, typer.Option("--all", help="Every host that has changed since the time of --to.")
+    ] = False,
+    yes: Annotated[
+        bool, typer.Option("--yes", help="With --all: do it, not only list it.")
+    ] = False,
+    store: StoreOption = None,
+    as_json: Json = False,
+) -> None:
+    """Go back to an earlier release, by default the one before the live one, as a new release.
 
     It holds until the file that it undid changes, or is published again.
     """
     with _client(store, as_json) as client:
-        result = client.rollback(host, section=section, to=to)
-    if as_json:
-        return emit_json(result)
-    say(f"Release {result.release} of {result.host} is live: {result.cause}.", "green")
-    for line in describe_changes(result.changes):
-        say(f"  {line}")
-    return None
+        call: Callable[..., RollbackResult | RollbackAllResult] = client.rollback
+        result = call(
+            host, section=section, to=to, dry_run=dry_run, changes=changes, all=every, yes=yes
+        )
+    if isinstance(result, RollbackAllResult):
+        _show(result, views.show_rollback_all, as_json)
+        _exit(result.ok, result.errors)
+    _show(result, views.show_rollback, as_json)
 
 
 def remove(
-    host: Host, section: OneSection = None, store: StoreOption = None, as_json: Json = False
+    host: Host,
+    section: OneSection = None,
+    dry_run: DryRun = False,
+    store: StoreOption = None,
+    as_json: Json = False,
 ) -> None:
     """Take a host or a section down, and delete its files under sites/."""
     with _client(store, as_json) as client:
-        result = client.remove(host, section=section)
-    if as_json:
-        return emit_json(result)
-    say(f"Removed {f'{section} from ' if section else ''}{result.host}.", "green")
-    if result.release > 1:
-        say(f"  waypost rollback {result.host} brings back what was live.")
-    return None
+        result = client.remove(host, section=section, dry_run=dry_run)
+    _show(result, partial(views.show_removal, section=section), as_json)
 
 
 def explain(
@@ -171,10 +206,10 @@ def explain(
     store: StoreOption = None,
     as_json: Json = False,
 ) -> None:
-    """Say whether a URL may be crawled and whether it is listed, and why."""
+    """Say whether a URL may be crawled and whether it is listed, why, and since when."""
     with _client(store, as_json) as client:
         result = client.explain(url, agent=agent)
-    (emit_json if as_json else show_explanation)(result)
+    _show(result, views.show_explanation, as_json)
 
 
 def verify(
@@ -194,15 +229,7 @@ def verify(
     """
     with _client(store, as_json) as client:
         result = client.verify(*urls, timeout=timeout)
-    if as_json:
-        emit_json(result)
-    for each in () if as_json else result.hosts:
-        found = count(len(each.problems), "problem") if each.problems else "no problems"
-        read = f"{count(each.sitemaps, 'sitemap')}, {count(each.urls, 'URL')}"
-        say(f"{each.origin}: {read}, {found}", "red" if each.problems else "green", bold=True)
-        show_findings("Problem", each.problems, "red")
-        for note in each.notes:
-            say(f"  {note}")
+    _show(result, views.show_verification, as_json)
     if not all(each.reached for each in result.hosts):
         raise typer.Exit(Exit.UNAVAILABLE)
     _exit(result.ok)
@@ -229,17 +256,17 @@ def _even_if_refused(call: Callable[[], PublishResult]) -> PublishResult:
         return result
 
 
+def _show(result: _Result, view: Callable[[_Result], None], as_json: bool) -> None:
+    (emit_json if as_json else view)(result)
+
+
 def _finish_publish(result: PublishResult, outcome: str, as_json: bool) -> NoReturn:
-    if as_json:
-        emit_json(result)
-    for report in () if as_json else result.reports:
-        if report.files:
-            show_report(report)
+    _show(result, views.show_publish, as_json)
     for refusal in filter(None, (report.refusal for report in result.reports)):
-        show_refusal(refusal, err=True)
+        views.show_refusal(refusal, err=True)
     if not as_json:
         say(outcome, "green" if result.ok else "red")
-    tell_github(result.reports, outcome)
+    tell_github(result, outcome)
     _exit(result.ok)
 
 

@@ -3,23 +3,37 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 import typer
 
-from waypost.cli.output import headline, printable, say
+from waypost.cli.output import printable, say
+from waypost.cli.views import MARKS, describe_setting, headline
+from waypost.diagnose.diff import Diff
 from waypost.errors import locate
 from waypost.reports import Report
+from waypost.results import PublishResult
+
+# GitHub drops a summary of over 1 MiB.
+_FOLDERS, _LINES, _LINE_CHARS = 25, 300, 500
 
 
-def tell_github(reports: Sequence[Report], outcome: str) -> None:
+def has_job_summary() -> bool:
+    return os.environ.get("GITHUB_ACTIONS") == "true" and bool(
+        os.environ.get("GITHUB_STEP_SUMMARY")
+    )
+
+
+def tell_github(result: PublishResult, outcome: str) -> None:
     if os.environ.get("GITHUB_ACTIONS") != "true":
         return
     # The runner reads commands on stderr too, and stdout may be holding --json.
-    for report in reports:
+    for report in result.reports:
         for line in _annotations(report):
             typer.echo(line, err=True)
     if path := os.environ.get("GITHUB_STEP_SUMMARY"):
-        lines = [line for report in reports for line in _summary(report)]
+        lines = [line for report in result.reports for line in _summary(report)]
+        lines += _diff(result.diff) if result.diff else ()
         try:
             with open(path, "a", encoding="utf-8") as summary:
                 summary.write("\n".join([*lines, _text(outcome), "", ""]))
@@ -73,6 +87,30 @@ def _summary(report: Report) -> Iterator[str]:
         cells = kind, f"{finding.count:,}", finding.message, example, finding.remedy
         yield f"| {' | '.join(map(_text, cells))} |"
     yield ""
+
+
+def _diff(diff: Diff) -> Iterator[str]:
+    counts = f"{diff.added:,} added, {diff.changed:,} changed, {diff.removed:,} removed"
+    yield f"### What crawlers of {_text(diff.host)} would see: {counts}\n"
+    if diff.robots:
+        yield from _fenced(diff.robots.splitlines())
+    for setting in diff.settings:
+        yield f"- {_text(describe_setting(setting))}\n"
+    if diff.folders:
+        yield "| Folder | Added | Changed | Removed |\n|---|--:|--:|--:|"
+        for folder, each in islice(diff.folders.items(), _FOLDERS):
+            yield f"| {_text(folder)} | {each.added:,} | {each.changed:,} | {each.removed:,} |"
+        yield ""
+        yield from _fenced([f"{MARKS[url.change]} {url.loc}" for url in diff.urls])
+
+
+def _fenced(lines: Sequence[str]) -> Iterator[str]:
+    """A fence is closed only by as many backticks as opened it."""
+    shown = [printable(line[:_LINE_CHARS]) for line in lines[:_LINES]]
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", "\n".join(shown)))])
+    yield from (f"{fence}diff", *shown, f"{fence}\n")
+    if len(lines) > _LINES:
+        yield f"And {len(lines) - _LINES:,} more lines.\n"
 
 
 def _text(text: str) -> str:

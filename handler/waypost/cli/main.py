@@ -8,7 +8,17 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from waypost.cli.commands import build, check, explain, publish, remove, rollback, status, verify
+from waypost.cli.commands import (
+    build,
+    check,
+    diff,
+    explain,
+    publish,
+    remove,
+    rollback,
+    status,
+    verify,
+)
 from waypost.cli.serve import serve
 
 
@@ -30,7 +40,7 @@ app = typer.Typer(
     epilog="Exit codes: 0 done, 1 input refused or problems found, 2 misuse, "
     "3 store or network failure.",
 )
-for command in (serve, publish, check, build, status, rollback, remove, explain, verify):
+for command in (serve, publish, check, build, status, diff, rollback, remove, explain, verify):
     app.command(cls=_Command)(command)
 
 

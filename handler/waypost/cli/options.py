@@ -20,16 +20,27 @@ StoreOption = Annotated[
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 
-Files = Annotated[
-    list[str],
-    typer.Argument(
-        metavar="FILE...",
-        help="Manifests, site.toml, robots.txt, a sitemap index, or - for standard input.",
-    ),
-]
+_FILES = typer.Argument(
+    metavar="FILE...",
+    help="Manifests, site.toml, robots.txt, a sitemap index, or - for standard input.",
+)
+Files = Annotated[list[str], _FILES]
+OptionalFiles = Annotated[list[str] | None, _FILES]
 IntoSection = Annotated[
     str | None, typer.Option(metavar="NAME", help="Make all the manifests one section.")
 ]
 OneSection = Annotated[str | None, typer.Option(metavar="NAME", help="Only this section.")]
 Force = Annotated[bool, typer.Option("--force", help="Override the guards that allow it.")]
 Strict = Annotated[bool, typer.Option("--strict", help="Refuse on any invalid row or warning.")]
+
+FailOn = Annotated[
+    str, typer.Option(metavar="CODES", help="Cautions to fail on, with commas between, or all.")
+]
+Changes = Annotated[
+    str | None,
+    typer.Option(
+        metavar="FILE", help="Write every changed URL there: CSV for .csv, else JSON Lines."
+    ),
+]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the effect, and change nothing.")]
+RELEASE_HELP = "A number, a time such as 2026-03-14T09:00:00Z, or an age such as 3h."

@@ -4,23 +4,35 @@ The names of these fields are public: they appear in --json.
 """
 
 import re
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache, partial
+from itertools import chain, pairwise
 
+from waypost.dates import w3c
 from waypost.diagnose.status import broken_alias
 from waypost.errors import Misuse, Refused, quoted
 from waypost.findings import ADVICE
 from waypost.hosts import normalise_host, without_localhost
-from waypost.robots.format import BLOCK_ALL
+from waypost.releases.effects import rules_of
+from waypost.releases.history import History
 from waypost.robots.matcher import GOOGLEBOT, Matcher
 from waypost.robots.parser import Rule, parse_robots, product_token
 from waypost.settings.compiler import find_rule
 from waypost.settings.policy import INDEX_PATH, Policy
-from waypost.sitemaps.format import entry_of, escape_url
-from waypost.sitemaps.pages import page_name
+from waypost.sitemaps.diff import LineFinder
+from waypost.sitemaps.format import lastmod_of
+from waypost.sitemaps.pages import Page, page_name
 from waypost.state.jobs import current, jobs, settings_are_due
-from waypost.state.model import SETTINGS, Settings
-from waypost.state.objects import locate_place, read_left_out, read_page, read_report
+from waypost.state.model import SETTINGS, Release, Settings
+from waypost.state.objects import (
+    locate_place,
+    page_blocks,
+    read_left_out,
+    read_report,
+    surviving_blocks,
+)
 from waypost.state.snapshots import Snapshot, resolve_host, source_of_rules
 from waypost.stores.base import Store
 from waypost.urls import BadUrl, normalise_url
@@ -56,6 +68,17 @@ class Omission:
 
 
 @dataclass(frozen=True, slots=True)
+class PastChange:
+    change: str
+    release: int
+    at: str
+    cause: str
+    # False if it may have been one of the releases just before, which are not kept.
+    exact: bool
+    reason: str | None  # why it left
+
+
+@dataclass(frozen=True, slots=True)
 class Explanation:
     url: str
     agent: str
@@ -68,10 +91,11 @@ class Explanation:
     listings: list[Listing]
     left_out: list[Omission]
     notes: list[str]
+    history: list[PastChange]
     ok: bool = True
 
 
-def explain(store: Store, given: str, agent: str = GOOGLEBOT) -> Explanation:
+def explain(store: Store, given: str, agent: str = GOOGLEBOT, now: float = 0) -> Explanation:
     scheme, host, path = _split(given)
     snapshot, settings = _live(store, host)
     policy = settings.policy
@@ -107,6 +131,7 @@ def explain(store: Store, given: str, agent: str = GOOGLEBOT) -> Explanation:
         listings=listings,
         left_out=left_out[:_MAX_REASONS],
         notes=notes,
+        history=_past(History(store, snapshot, int(now or time.time())), path),
     )
 
 
@@ -150,7 +175,7 @@ def _live(store: Store, host: str) -> tuple[Snapshot, Settings]:
 
 
 def _matcher(policy: Policy, agent: str) -> tuple[Matcher, str]:
-    robots = parse_robots((policy.rules if policy.crawl else BLOCK_ALL).encode())
+    robots = parse_robots(rules_of(policy).encode())
     matcher = Matcher(robots, agent)
     if matcher.is_named:
         return matcher, f"It names {agent}, so the * rules do not apply."
@@ -185,15 +210,57 @@ def _notes(snapshot: Snapshot, policy: Policy, host: str, scheme: str) -> Iterat
 
 
 def _listings(store: Store, snapshot: Snapshot, policy: Policy, path: str) -> Iterator[Listing]:
-    origin = policy.origin(snapshot.host)
+    origin, live = policy.origin(snapshot.host), snapshot.state.live
     is_lone = lone_page(CachedHost.of(snapshot.host, snapshot.state)) is not None
-    start = f"<url><loc>{escape_url(origin + path)}</loc>"
-    for name, section in sorted(snapshot.state.live.sections.items()):
-        for page in section.pages:
-            for line in read_page(store, page) if page.start <= path <= page.last else ():
-                if line.startswith(start):
-                    at = INDEX_PATH if is_lone else f"/{page_name(name, page.number)}.xml.gz"
-                    yield Listing(name, origin + at, entry_of(line).lastmod or None)
+    lines = LineFinder(live.section_pages, partial(page_blocks, store)).find(path)
+    for name, line in sorted(lines.items()):
+        page = next(each for each in live.sections[name].pages if path <= each.last)
+        at = INDEX_PATH if is_lone else f"/{page_name(name, page.number)}.xml.gz"
+        yield Listing(name, origin + at, lastmod_of(line) or None)
+
+
+def _past(history: History, path: str) -> list[PastChange]:
+    """Newest first: what removed the URL, what last changed it, and what added it."""
+    store, found = history.store, dict[str, PastChange]()
+
+    @cache
+    def line_in(pages: tuple[Page, ...]) -> str:
+        return LineFinder({"": pages}, partial(surviving_blocks, store)).find(path).get("", "")
+
+    def lines(release: Release) -> dict[str, str]:
+        covering = (
+            (name, tuple(page for page in pages if page.start <= path <= page.last))
+            for name, pages in release.served_pages.items()
+        )
+        return {name: line for name, pages in covering if (line := line_in(pages))}
+
+    for release, before in pairwise(chain(history.releases(), [Release()])):
+        is_next = release.number == before.number + 1
+        now, was = lines(release), lines(before)
+        if {*now.values()} == {*was.values()} or not (before.number or is_next):
+            continue
+        kind = "changed" if now and was else "added" if now else "removed"
+        reason = _why_gone(store, release, min(was), path) if kind == "removed" else None
+        event = PastChange(kind, release.number, w3c(release.at), release.cause, is_next, reason)
+        found.setdefault(kind, event)
+        if kind == "added":
+            break
+    return list(found.values())
+
+
+def _why_gone(store: Store, release: Release, name: str, path: str) -> str:
+    if release.policy is None:
+        return "the host was removed"
+    if not release.policy.serves_sitemaps:
+        return "the host stopped serving a sitemap"
+    if name not in release.sections:
+        return f"the section {name} was removed"
+    for row in read_left_out(store, release.sections[name].left_out):
+        if row.url == path:
+            return f"{ADVICE[row.code][0]}: {row.detail}"
+    if release.cause.startswith("rollback"):
+        return "the release that was brought back did not list it"
+    return "an update took it out" if release.cause == "update" else f"{name} no longer held it"
 
 
 def _omissions(store: Store, snapshot: Snapshot, urls: set[str]) -> Iterator[Omission]:

@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from operator import attrgetter
 
 from waypost.dates import w3c
 from waypost.errors import Refusal, Refused
 from waypost.hosts import is_site
 from waypost.keys import SITES, why_stray
+from waypost.releases.effects import stated_settings
+from waypost.releases.history import History
 from waypost.reports import Report
-from waypost.settings.policy import SITE_FILE, Policy
+from waypost.settings.policy import DEFAULTS_FILE, SITE_FILE, Policy
 from waypost.sitemaps.diff import Change
 from waypost.state.jobs import (
     current,
@@ -17,8 +20,9 @@ from waypost.state.jobs import (
     jobs,
     settings_are_due,
 )
-from waypost.state.model import SETTINGS, Release
+from waypost.state.model import SETTINGS, Alert, LastRefused, Release
 from waypost.state.objects import read_report
+from waypost.state.releases import recent_alerts
 from waypost.state.snapshots import Snapshot, only_one, source_of_rules
 from waypost.stores.base import Store
 
@@ -60,6 +64,8 @@ class HostStatus:
     strays: list[Refusal] = field(default_factory=list)
     # Only when one host is asked for: what is live, and then what is refused.
     reports: list[Report] = field(default_factory=list)
+    alerts: list[Alert] = field(default_factory=list)
+    last_refused: LastRefused | None = None
 
     @property
     def needs_attention(self) -> bool:
@@ -68,7 +74,8 @@ class HostStatus:
 
 def host_status(store: Store, snapshot: Snapshot, now: float, *, reports: bool) -> HostStatus:
     state, policy = snapshot.state, snapshot.state.policy
-    releases = [state.live, *state.history] if state.live.number else []
+    # Only for one host, since the older ones cost a read each.
+    releases = [*(History(store, snapshot, int(now)).releases() if reports else state.releases)]
     summaries = list(map(_release, releases, [*releases[1:], None]))
     waiting = _waiting(snapshot)
     status = HostStatus(
@@ -86,6 +93,8 @@ def host_status(store: Store, snapshot: Snapshot, now: float, *, reports: bool) 
             for item in snapshot.sources.strays
             if (reason := why_stray(item.key))
         ],
+        alerts=recent_alerts(state, now),
+        last_refused=max(state.last_refused.values(), key=attrgetter("at"), default=None),
     )
     return replace(status, reports=_reports(store, snapshot)) if reports else status
 
@@ -100,16 +109,24 @@ def strays_outside_hosts(store: Store) -> list[Refusal]:
 
 
 def _release(release: Release, before: Release | None) -> ReleaseStatus:
-    files = [each.settings.files if each and each.settings else {} for each in (release, before)]
+    # Where the release before is not kept, nothing is known to have changed.
+    is_known = release.number == (before.number if before else 0) + 1
     return ReleaseStatus(
         release.number,
         w3c(release.at),
         release.cause,
         urls=sum(section.urls for section in release.sections.values()),
         pages=len(release.pages),
-        rules_changed=files[0] != files[1],
+        rules_changed=is_known and _in_effect(release) != _in_effect(before),
         changes=release.changes,
     )
+
+
+def _in_effect(release: Release | None) -> object:
+    """Comments in site.toml, and a host that goes live with no settings, change nothing."""
+    settings = release.settings if release else None
+    stated = [stated_settings(settings, name) for name in (DEFAULTS_FILE, SITE_FILE)]
+    return stated, settings.policy.rules if settings else Policy().rules
 
 
 def _sections(snapshot: Snapshot) -> Iterator[SectionStatus]:
@@ -141,7 +158,7 @@ def _waiting(snapshot: Snapshot) -> dict[str, int]:
 
 def _refusals(store: Store, snapshot: Snapshot) -> list[Refusal]:
     sources, policy = snapshot.sources, snapshot.state.policy
-    results = (current(snapshot, name) for name in (SETTINGS, *sorted(sources.sections)))
+    results = (current(snapshot, name) for name in sorted(snapshot.state.seen))
     refusals = [seen.refusal for seen in results if seen and seen.refusal]
     for items in (*sources.settings.values(), *sources.sections.values()):
         try:

@@ -1,20 +1,22 @@
-"""Put finished work into the state."""
+"""Put finished work into the state: settings, sections and deletions."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from waypost.errors import Refused
 from waypost.limits import GRACE_SECONDS
-from waypost.releases.settings import SettingsResult, check_settings
+from waypost.releases.effects import judge_removals
+from waypost.releases.guards import judge_sections, with_sections
+from waypost.releases.settings import SettingsResult, check_settings, site_of
 from waypost.releases.updater import StateUpdater
 from waypost.reports import Report
 from waypost.sections.builder import SectionResult
-from waypost.sections.guards import check_index
+from waypost.sections.guards import max_loss_of
 from waypost.sections.writer import ObjectWriter
+from waypost.settings.policy import ROBOTS_FILE, SITE_FILE
 from waypost.sitemaps.diff import Change
-from waypost.state.jobs import deleted_sections, light_work_is_due, settings_are_due
+from waypost.state.jobs import announcement_is_due, deletion_basis, deletions_due, settings_are_due
 from waypost.state.model import SETTINGS, SourceResult, State
-from waypost.state.releases import release
+from waypost.state.releases import release, with_alerts, without_last_refused
 from waypost.state.snapshots import Snapshot, version_of
 
 
@@ -42,45 +44,94 @@ def commit_settings(
         is_retry = forced and snapshot.is_known and seen and seen.refusal
         if given or is_retry or settings_are_due(snapshot):
             checked = check_settings(context.store, snapshot, given, force=forced)
-            state = _with_settings(updater, snapshot, checked)
-        elif not light_work_is_due(snapshot):
-            return None
-        return without_sections(updater, state, deleted_sections(snapshot), "delete")
+            return _with_settings(updater, snapshot, checked, is_published=bool(given))
+        return state if announcement_is_due(snapshot) else None
 
-    if not updater.update(change) or checked is None:
-        return None
-    if checked.report.files:
+    updater.update(change)
+    if checked and checked.report.files:
         context.on_report(checked.report, context.clock() - began)
-    return checked.report
+    commit_deletions(updater)
+    return checked.report if checked else None
 
 
-def _with_settings(updater: StateUpdater, snapshot: Snapshot, checked: SettingsResult) -> State:
-    state, report = snapshot.state, checked.report
-    key = (
-        ObjectWriter(updater.context, updater.host).put_report(report)
-        if report.warnings or report.cautions
-        else ""
-    )
+def _with_settings(
+    updater: StateUpdater, snapshot: Snapshot, checked: SettingsResult, *, is_published: bool
+) -> State:
+    state, report, now = snapshot.state, checked.report, updater.context.now()
+    key = _store_report(updater, report) if report.warnings or report.cautions else ""
     version = version_of(snapshot.sources.of(SETTINGS))
-    seen = SourceResult(version, updater.context.now(), refusal=report.refusal, report=key)
+    seen = SourceResult(version, now, refusal=report.refusal, report=key)
     state = replace(state, seen={**state.seen, SETTINGS: seen})
     if checked.settings is None:
         return state
-    before = state.live.settings
-    return release(
-        replace(state, accepted=checked.accepted or {}),
+    before, accepted = state.live.settings, checked.accepted or {}
+    if is_published or any(
+        accepted.get(n) != state.accepted.get(n) for n in (SITE_FILE, ROBOTS_FILE)
+    ):
+        state = without_last_refused(state, [SETTINGS])
+    state = release(
+        replace(state, accepted=accepted),
         updater.info("upload"),
         replace(checked.settings, report=key),
         state.live.sections,
         {},
         amend=before is not None and replace(before, report="") == checked.settings,
     )
+    return with_alerts(state, [report], now)
+
+
+def _store_report(updater: StateUpdater, report: Report) -> str:
+    return ObjectWriter(updater.context, updater.host).put_report(report)
+
+
+def commit_deletions(updater: StateUpdater, *, force: bool = False) -> None:
+    """Remove the sections whose manifest is gone, or refuse to for `max_loss`."""
+    context, host = updater.context, updater.host
+    reports: list[Report] = []
+
+    def change(snapshot: Snapshot) -> State | None:
+        nonlocal reports
+        reports, state, live = [], snapshot.state, snapshot.state.live
+        names = deletions_due(snapshot, again=force) if state.policy else set()
+        if not names:
+            return None
+        going = sorted(names & live.sections.keys())
+        rest = {name: each for name, each in live.sections.items() if name not in names}
+        site = site_of(host, live.settings)
+        limits = {
+            n: loss for n in going if (loss := max_loss_of(site, n)) is not None and not force
+        }
+        reports = [Report(host, name, removed=live.sections[name].urls) for name in going]
+        reports = judge_removals(context.store, live, replace(live, sections=rest), reports, limits)
+        reports = [_as_deletion(each) for each in reports]
+        refused = {each.section: each.refusal for each in reports if each.section and each.refusal}
+        state = without_sections(updater, state, names - refused.keys(), "delete")
+        standing = {
+            name: replace(
+                state.seen[name], version=version_of(()), policy=deletion_basis(state), refusal=why
+            )
+            for name, why in refused.items()
+        }
+        return with_alerts(replace(state, seen={**state.seen, **standing}), reports, context.now())
+
+    updater.update(change)
+    for report in reports:
+        if report.refusal or report.cautions:
+            context.on_report(report, 0)
+
+
+def _as_deletion(report: Report) -> Report:
+    if report.refusal is None:
+        return report
+    cause = report.refusal.cause.replace("It would", "Its manifest is deleted, which would", 1)
+    remedy = f"Put it back, or run waypost remove {report.host} --section {report.section}."
+    return replace(report, refusal=replace(report.refusal, cause=cause, remedy=remedy))
 
 
 def without_sections(updater: StateUpdater, state: State, names: set[str], cause: str) -> State:
     live = state.live
     state = replace(
-        state,
+        without_last_refused(state, names),
         seen={name: each for name, each in state.seen.items() if name not in names},
         attempts={name: each for name, each in state.attempts.items() if name not in names},
     )
@@ -91,15 +142,27 @@ def without_sections(updater: StateUpdater, state: State, names: set[str], cause
     return release(state, updater.info(cause), live.settings, kept, changes)
 
 
-def commit_sections(updater: StateUpdater, results: Sequence[SectionResult]) -> list[SectionResult]:
+def commit_sections(
+    updater: StateUpdater, results: Sequence[SectionResult], cause: str = "upload"
+) -> list[SectionResult]:
     """Swap in, together, the results that still fit the state. Returns them as they went in."""
     committed: list[SectionResult] = []
+    context = updater.context
+    stored: dict[str, tuple[Report, str]] = {}
 
     def change(snapshot: Snapshot) -> State | None:
         nonlocal committed
-        fitting = [each for each in results if _still_fits(each, snapshot, updater.context.now())]
-        committed = within_index(updater, snapshot.state, fitting)
-        return _with_results(updater, snapshot.state, committed) if committed else None
+        fitting = [each for each in results if _still_fits(each, snapshot, context.now())]
+        committed = [*map(with_report, judge_sections(updater, snapshot.state.live, fitting))]
+        return _with_results(updater, snapshot.state, committed, cause) if committed else None
+
+    def with_report(result: SectionResult) -> SectionResult:
+        name, report = result.spec.name, result.report
+        if not report.files and not result.built:
+            return result
+        if name not in stored or stored[name][0] != report:
+            stored[name] = report, _store_report(updater, report)
+        return replace(result, report_key=stored[name][1])
 
     updater.update(change)
     return committed
@@ -124,64 +187,39 @@ def _still_fits(result: SectionResult, snapshot: Snapshot, now: int) -> bool:
     )
 
 
-def within_index(
-    updater: StateUpdater, state: State, results: Sequence[SectionResult]
-) -> list[SectionResult]:
-    """The results, with a refusal in place of each whose pages would overfill the index."""
-    pages = {name: section.pages for name, section in state.live.sections.items()}
-
-    def admit(some: Sequence[SectionResult]) -> list[SectionResult]:
-        spec, report = some[0].spec, some[0].report
-        more = {each.spec.name: each.section.pages for each in some if each.section}
-        file = report.files[0].name if report.files else spec.name
-        try:
-            if more:
-                origin = spec.policy.origin(spec.host)
-                check_index(file, origin, pages | more, updater.context.index_limits)
-        except Refused as error:
-            if len(some) > 1:
-                return [admitted for each in some for admitted in admit([each])]
-            report = replace(report, refusal=error.refusal)
-            return [replace(some[0], report=report, section=None, report_key="")]
-        pages.update(more)
-        return list(some)
-
-    return admit(results) if results else []
-
-
-def _with_results(updater: StateUpdater, state: State, results: Sequence[SectionResult]) -> State:
-    seen, attempts = dict(state.seen), dict(state.attempts)
+def _with_results(
+    updater: StateUpdater, state: State, results: Sequence[SectionResult], cause: str
+) -> State:
+    seen, attempts, now = dict(state.seen), dict(state.attempts), updater.context.now()
     for result in results:
         name, attempt = result.spec.name, attempts.pop(result.spec.name, None)
         if result.source is not None:
+            policy = state.policy or result.spec.policy
+            refusal, version = result.report.refusal, version_of(result.source)
             seen[name] = SourceResult(
-                version_of(result.source),
-                updater.context.now(),
-                result.digest,
-                (state.policy or result.spec.policy).digest,
-                result.report.refusal,
-                result.report_key,
+                version, now, result.digest, policy.digest, refusal, result.report_key
             )
         elif result.section is None and attempt:
             # There is no upload to refuse, so this is what keeps it from being tried for ever.
             attempts[name] = attempt.stopped()
-    state = replace(state, seen=seen, attempts=attempts)
+    accepted = [each for each in results if each.section]
+    uploads = {each.spec.name for each in accepted if each.is_upload and each.source}
+    state = without_last_refused(replace(state, seen=seen, attempts=attempts), uploads)
     # What new rules do to a section belongs to the release that brought the rules.
     for amend in (True, False):
-        some = [each for each in results if each.section and _amends(each) == amend]
-        if some:
-            sections = {each.spec.name: each.section for each in some if each.section}
+        if some := [each for each in accepted if _amends(each) == amend]:
             state = release(
                 state,
-                updater.info("upload"),
+                updater.info(cause),
                 state.live.settings,
-                {**state.live.sections, **sections},
+                with_sections(state.live, some).sections,
                 {each.spec.name: each.report.change for each in some},
                 amend=amend or state.is_placeholder,
             )
+            state = with_alerts(state, [each.report for each in some], now)
     return state
 
 
 def _amends(result: SectionResult) -> bool:
-    before, after = result.spec.live, result.section
+    before, after = result.spec.live, result.built
     return bool(before and after and (not result.is_upload or before.content == after.content))

@@ -1,37 +1,50 @@
-"""Delete what no release needs any longer."""
+"""Delete what no kept release needs any longer."""
 
 from dataclasses import replace
 
-from waypost.keys import built_prefix, state_key
+from waypost.digests import digest_text
+from waypost.keys import state_key
 from waypost.limits import GRACE_SECONDS
+from waypost.releases.history import History
 from waypost.releases.updater import StateUpdater
 from waypost.state.model import State
 from waypost.state.snapshots import Snapshot
 
 
 def prune(updater: StateUpdater) -> int:
-    """Return how many objects were deleted."""
-    store, now = updater.context.store, updater.context.now()
+    """Return how many objects were deleted.
 
-    def drop_expired(snapshot: Snapshot) -> State | None:
-        state = snapshot.state
-        retired = tuple(each for each in state.retired if each.until > now)
-        return None if retired == state.retired else replace(state, retired=retired)
+    Releases are deleted first, then the state is swapped, and only then do their objects go.
+    A rollback that had already read such a release thus fails its swap, and looks again.
+    """
+    store, now = updater.context.store, updater.context.now()
+    unused: set[str] = set()
+
+    def change(snapshot: Snapshot) -> State | None:
+        nonlocal unused
+        unused, old = set(), snapshot.state
+        # Without a state nothing is referenced, and someone may be about to restore it.
+        if snapshot.version is None:
+            return None
+        state = replace(old, retired=tuple(each for each in old.retired if each.until > now))
+        history = History(store, snapshot, now)
+        archived = [span for span in history.kept if span.key]
+        for span in set(history.spans) - set(history.kept):
+            store.delete(span.key)
+        # Any other object can be named later only by the build that wrote it, and no build's
+        # work is used after half the grace period.
+        aged = {item.key for item in history.items if item.modified < now - GRACE_SECONDS}
+        aged -= {state_key(snapshot.host), *state.keys(), *history.keys_of_releases()}
+        names = [span.key for span in archived]
+        if aged and digest_text(*names, *sorted(aged)) != old.pruned:
+            releases = filter(None, map(history.read, archived))
+            unused = aged.difference(*(release.keys() for release in releases))
+            return replace(state, pruned=digest_text(*names, *sorted(aged - unused)))
+        return None if state == old else state
 
     # Read after `now` was taken, or a long pause could age objects that this state lacks.
     updater.refresh()
-    updater.update(drop_expired)
-    # Without a state nothing is referenced, and someone may be about to restore it.
-    if updater.snapshot.version is None:
-        return 0
-    # An object that this state does not name can be named later only by the build that
-    # wrote it, and no build's work is used after half the grace period.
-    needed = {state_key(updater.host), *updater.snapshot.state.keys()}
-    unused = [
-        item
-        for item in store.items(built_prefix(updater.host))
-        if item.key not in needed and item.modified < now - GRACE_SECONDS
-    ]
-    for item in unused:
-        store.delete(item.key)
+    updater.update(change)
+    for key in sorted(unused):
+        store.delete(key)
     return len(unused)

@@ -1,171 +1,228 @@
-"""`check` and `publish`: build everything first, then upload it, then make it live."""
+"""`check` and `publish`: build and judge everything, then upload it, then make it live."""
 
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any
 
+from waypost.dates import w3c
+from waypost.errors import Refusal, StoreError
 from waypost.manifests.local import LocalInputs
 from waypost.manifests.manifest import Manifest
-from waypost.releases.commit import (
-    commit_sections,
-    commit_settings,
-    within_index,
-)
-from waypost.releases.settings import check_settings
+from waypost.releases.commit import commit_deletions, commit_sections, commit_settings
+from waypost.releases.effects import is_over, loss_refusal, refuse_cautions
+from waypost.releases.guards import judge_sections
+from waypost.releases.settings import check_settings, site_of
 from waypost.releases.sources import upload_manifest, upload_settings
 from waypost.releases.sync import reapply_rules, run_job, spec_for
 from waypost.releases.updater import StateUpdater
 from waypost.reports import Report
 from waypost.sections.builder import SectionResult, build_section
 from waypost.sections.context import BuildContext
-from waypost.state.jobs import current, differs_from_source, jobs, settings_are_due
+from waypost.sections.guards import max_loss_of
+from waypost.settings.policy import SITE_FILE, Policy
+from waypost.state.jobs import (
+    current,
+    differs_from_source,
+    job_for,
+    job_from_pages,
+    jobs,
+    settings_are_due,
+)
+from waypost.state.model import SETTINGS, LastRefused, Release, State
 from waypost.state.snapshots import Snapshot
-from waypost.stores.dry import DryStore
+
+
+@dataclass(frozen=True, slots=True)
+class Guards:
+    force: bool = False
+    strict: bool = False
+    fail_on: Collection[str] = ()
 
 
 @dataclass(slots=True)
 class Plan:
-    # As the host would be, with what is planned so far.
-    snapshot: Snapshot
-    reports: list[Report] = field(default_factory=list)
-    work: list[tuple[Manifest, SectionResult]] = field(default_factory=list)
-    # What new settings would do to the other sections, where that could be a refusal.
-    effects: list[Report] = field(default_factory=list)
+    """A change that is built and judged, and of which nothing is live."""
+
+    old: Release
+    # What would be live, even if that is refused, as far as it is known.
+    new: Release
+    settings: Report | None = None
+    # The sections that are given, then those that new rules bear on.
+    results: list[SectionResult] = field(default_factory=list)
+    manifests: dict[str, Manifest] = field(default_factory=dict)
 
     @property
-    def is_refused(self) -> bool:
-        return any(report.refusal for report in (*self.reports, *self.effects))
+    def reports(self) -> list[Report]:
+        return [*filter(None, [self.settings]), *(each.report for each in self.results)]
 
-    def assume(self, **live: Any) -> None:
-        state = self.snapshot.state
-        self.snapshot = replace(
-            self.snapshot, state=replace(state, live=replace(state.live, **live))
-        )
+    @property
+    def refusals(self) -> dict[str, Refusal]:
+        """By the source that is at fault."""
+        return {
+            each.section if each.section in self.manifests else SETTINGS: each.refusal
+            for each in self.reports
+            if each.refusal
+        }
 
 
-def make_plan(updater: StateUpdater, inputs: LocalInputs, *, force: bool, strict: bool) -> Plan:
-    context, plan, before = updater.context, Plan(updater.snapshot), updater.snapshot.state.policy
-    given = inputs.settings
-    if given or before is None or settings_are_due(updater.snapshot):
-        checked = check_settings(
-            context.store,
-            updater.snapshot,
-            given,
-            force=force and bool(given),
-            strict=strict and bool(given),
-        )
+def plan_publish(updater: StateUpdater, inputs: LocalInputs, guards: Guards) -> Plan:
+    context, snapshot, live = updater.context, updater.snapshot, updater.snapshot.state.live
+    plan, given = Plan(live, live), inputs.settings
+    if given or live.settings is None or settings_are_due(snapshot):
+        force, strict = guards.force and bool(given), guards.strict and bool(given)
+        checked = check_settings(context.store, snapshot, given, force=force, strict=strict)
         # Someone else's refused settings stop us only if there are no others to build with.
-        if given or not (before or checked.settings):
-            plan.reports.append(checked.report)
-        if plan.is_refused:
+        if given or not (live.settings or checked.settings):
+            plan.settings = checked.report
+        plan.new = replace(live, settings=checked.settings or live.settings)
+        if plan.refusals:
+            plan.new = replace(live, settings=checked.proposed or live.settings)
             return plan
-        plan.assume(settings=checked.settings or updater.snapshot.state.live.settings)
+        snapshot = replace(snapshot, state=replace(snapshot.state, live=plan.new))
     for name, files in inputs.sections.items():
         title = files[0].name if len(files) == 1 else name
-        manifest = Manifest(title, files, context.now())
-        spec = replace(spec_for(plan.snapshot, name, force=force), strict=strict)
-        state = plan.snapshot.state
-        (result,) = within_index(updater, state, [build_section(context, spec, manifest)])
-        if result.section:
-            plan.assume(sections={**state.live.sections, name: result.section})
-        plan.work.append((manifest, result))
-        plan.reports.append(result.report)
-    after = plan.snapshot.state.policy
-    # Under another scheme, every full URL in the other manifests is foreign.
-    if before and after and before.scheme != after.scheme and not force:
-        plan.effects = effects_of(updater, plan, inputs)
-    return plan
+        plan.manifests[name] = manifest = Manifest(title, files, context.now())
+        spec = replace(spec_for(snapshot, name, force=guards.force), strict=guards.strict)
+        plan.results.append(build_section(context, spec, manifest))
+    if given:
+        others = sorted(live.sections.keys() - inputs.sections.keys())
+        plan.results += _under_new_rules(context, snapshot, others, live, guards.force)
+        if plan.settings and not guards.force:
+            plan.settings = _guard_whole_sitemap(plan.settings, updater.host, live, plan.new)
+    return judge_plan(updater, plan, guards, new_rules=bool(given) and not guards.force)
 
 
-def effects_of(updater: StateUpdater, plan: Plan, inputs: LocalInputs) -> list[Report]:
-    """Select the host's other sections under the new settings, writing nothing."""
-    context = replace(updater.context, store=DryStore(updater.context.store))
-    due = [job for job in jobs(plan.snapshot) if job.section not in inputs.sections]
-    results = (
-        run_job(context, plan.snapshot, job, force=False)
-        for job in due
-        if inputs.settings and not job.is_upload
+def _under_new_rules(
+    context: BuildContext, snapshot: Snapshot, names: Sequence[str], old: Release, force: bool
+) -> Iterator[SectionResult]:
+    """What is live of the other sections, whatever uploads of theirs are waiting or refused."""
+    policy = snapshot.policy or Policy()
+    for name in names:
+        if old.sections[name].basis == policy.basis:
+            continue
+        job = job_for(snapshot, name)
+        if job and not job.is_upload:
+            result = run_job(context, snapshot, job, force=False)
+            # Under another scheme, every full URL in its manifest is foreign. With --force,
+            # the section keeps its paths.
+            is_new_scheme = old.policy is not None and old.policy.scheme != policy.scheme
+            if result.section or (is_new_scheme and not force):
+                yield result
+                continue
+        job = job_from_pages(name, old.sections[name], policy)
+        yield run_job(context, snapshot, job, force=False)
+
+
+def _guard_whole_sitemap(report: Report, host: str, old: Release, new: Release) -> Report:
+    """`max_loss` for settings under which no sitemap is served."""
+    site = site_of(host, new.settings)
+    for name in sorted(old.served_pages.keys() - new.served_pages.keys()):
+        urls, max_loss = old.sections[name].urls, max_loss_of(site, name)
+        if max_loss is not None and is_over(urls, urls, max_loss):
+            what = f"all {urls:,} listed URLs of {name}"
+            return replace(report, refusal=loss_refusal(SITE_FILE, what, max_loss))
+    return report
+
+
+def judge_plan(updater: StateUpdater, plan: Plan, guards: Guards, *, new_rules: bool) -> Plan:
+    results = judge_sections(updater, plan.old, plan.results, new_rules=new_rules)
+    codes = () if guards.force else guards.fail_on
+    built = {each.spec.name: each.built for each in results if each.built}
+    return replace(
+        plan,
+        new=replace(plan.new, sections={**plan.new.sections, **built}),
+        settings=plan.settings and refuse_cautions(plan.settings, codes),
+        results=[replace(each, report=refuse_cautions(each.report, codes)) for each in results],
     )
-    return [result.report for result in results]
 
 
 @dataclass(frozen=True, slots=True)
-class PublishResult:
-    """The names of these fields are public: they appear in --json."""
-
-    ok: bool = field(init=False)
-    host: str
+class Applied:
     reports: list[Report]
     release: int | None = None  # None if nothing went live
     # Sections for which a newer upload arrived before ours went live.
     superseded: tuple[str, ...] = ()
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "ok", not any(report.refusal for report in self.reports))
 
-
-def check(
-    context: BuildContext, host: str, inputs: LocalInputs, *, force: bool, strict: bool
-) -> PublishResult:
-    """The context's store must discard writes."""
-    updater = StateUpdater(context, host)
-    plan = make_plan(updater, inputs, force=force, strict=strict)
-    effects = plan.effects or effects_of(updater, plan, inputs)
-    # With --force, such a section keeps its paths under the new scheme.
-    return PublishResult(
-        host, plan.reports + [each for each in effects if not (force and each.refusal)]
-    )
-
-
-def publish(
-    context: BuildContext, host: str, inputs: LocalInputs, *, force: bool, strict: bool
-) -> PublishResult:
-    others: list[Report] = []
-    updater = StateUpdater(
-        replace(context, on_report=lambda report, _: others.append(report)), host
-    )
-    plan = make_plan(updater, inputs, force=force, strict=strict)
-    if plan.is_refused:
-        return PublishResult(host, plan.reports + plan.effects)
+def publish(updater: StateUpdater, inputs: LocalInputs, plan: Plan, *, force: bool) -> Applied:
+    """Carry out a plan that is not refused."""
     ours = {
         name: (text, upload_settings(updater, name, text)) for name, text in inputs.settings.items()
     }
     reports = []
-    if ours:
+    if ours and plan.settings:
         updater.refresh()
-        reports = [commit_settings(updater, force=force, ours=ours) or plan.reports[0]]
-        if reports[0].refusal:
-            return PublishResult(host, reports)
-    superseded = []
-    for manifest, result in plan.work:
-        version = upload_manifest(updater, manifest, result)
-        report = _commit(updater, manifest, result, version)
-        reports.append(report or result.report)
-        superseded += [] if report else [result.spec.name]
-    others.clear()
+        report = commit_settings(updater, force=force, ours=ours) or plan.settings
+        if report.refusal:
+            return Applied([report])
+        # The builder may have been quicker, and the cautions are about the rules before.
+        reports.append(plan.settings)
+    pending = {each.spec.name: each for each in plan.results}
+    updater.refresh()
+    versions = {
+        name: upload_manifest(updater, manifest, pending[name])
+        for name, manifest in plan.manifests.items()
+    }
+    committed = _commit(updater, plan, versions)
     if ours:
         reapply_rules(updater)
-    reports += [each for each in others if not (force and each.refusal)]
-    return PublishResult(host, reports, updater.snapshot.state.live.number, tuple(superseded))
+    commit_deletions(updater)
+    reports += [committed.get(name, each.report) for name, each in pending.items()]
+    superseded = tuple(name for name in versions if name not in committed)
+    return Applied(reports, updater.snapshot.state.live.number, superseded)
 
 
-def _commit(
-    updater: StateUpdater, manifest: Manifest, result: SectionResult, version: str
-) -> Report | None:
-    """Swap our build in, or build again if the host has moved on. None if it is superseded."""
-    spec = result.spec
+def _commit(updater: StateUpdater, plan: Plan, versions: Mapping[str, str]) -> dict[str, Report]:
+    """Swap our builds in, and build an upload again if the host has moved on meanwhile."""
     updater.refresh()
     commit_settings(updater)
-    while True:
-        items = updater.snapshot.sources.of(spec.name)
-        if updater.snapshot.policy is None or [item.version for item in items] != [version]:
-            return None
-        for committed in commit_sections(updater, [replace(result, source=items)]):
-            return committed.report
-        snapshot = updater.snapshot
-        seen = current(snapshot, spec.name)
-        if seen and not seen.refusal and not differs_from_source(snapshot.state, spec.name):
-            # A request or the builder saw the upload, and was quicker.
-            return result.report
-        if snapshot.sources.of(spec.name) == items:
-            spec = replace(spec_for(snapshot, spec.name, force=spec.force), strict=spec.strict)
-            result = build_section(updater.context, spec, manifest)
+    # A manifest that new rules get refused is left to `reapply_rules`, which records that.
+    rereading = {
+        job.section for job in jobs(updater.snapshot) if job.from_source and not job.is_upload
+    }
+    results = [r for r in plan.results if r.source or r.is_upload or r.spec.name not in rereading]
+    reports: dict[str, Report] = {}
+
+    def is_ours(name: str) -> bool:
+        items = updater.snapshot.sources.of(name)
+        return updater.snapshot.policy is not None and [i.version for i in items] == [
+            versions[name]
+        ]
+
+    while results:
+        sources = updater.snapshot.sources
+        results = [
+            replace(each, source=sources.of(name)) if name in versions else each
+            for each in results
+            if (name := each.spec.name) not in versions or is_ours(name)
+        ]
+        reports |= {each.spec.name: each.report for each in commit_sections(updater, results)}
+        unfit, results = results, []
+        for result in unfit:
+            name, snapshot = result.spec.name, updater.snapshot
+            if name in reports or name not in versions or not is_ours(name):
+                continue
+            seen = current(snapshot, name)
+            if seen and not seen.refusal and not differs_from_source(snapshot.state, name):
+                # A request or the builder saw the upload, and was quicker.
+                reports[name] = result.report
+            else:
+                spec = spec_for(snapshot, name, force=result.spec.force)
+                results.append(build_section(updater.context, spec, plan.manifests[name]))
+    return reports
+
+
+def note_refusals(context: BuildContext, host: str, refusals: Mapping[str, Refusal]) -> None:
+    """For `status`, by source: a pipeline's failure is otherwise seen by the pipeline alone."""
+    now = w3c(context.now())
+    noted = {source: LastRefused(now, refusal) for source, refusal in refusals.items()}
+
+    def change(snapshot: Snapshot) -> State | None:
+        state = snapshot.state
+        return (
+            replace(state, last_refused={**state.last_refused, **noted}) if state.policy else None
+        )
+
+    # The refusal matters more than its record.
+    with suppress(StoreError):
+        StateUpdater(context, host).update(change)

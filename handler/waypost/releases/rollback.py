@@ -1,11 +1,18 @@
 """Undo: go back to an earlier release, or take a host or a section down."""
 
-from collections.abc import Iterable
-from dataclasses import replace
+import io
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import partial
 
+from waypost.digests import digest_text
 from waypost.errors import Refused, quoted
-from waypost.keys import is_parts
+from waypost.keys import DEFAULTS_KEY, is_parts
+from waypost.manifests.manifest import text_of
 from waypost.releases.commit import without_sections
+from waypost.releases.history import History, When
 from waypost.releases.sources import own_parts
 from waypost.releases.sync import reapply_rules
 from waypost.releases.updater import StateUpdater
@@ -13,82 +20,121 @@ from waypost.sections.context import BuildContext
 from waypost.sections.guards import check_index
 from waypost.settings.policy import DEFAULTS_FILE
 from waypost.sitemaps.diff import Change, count_changes
-from waypost.sitemaps.pages import Page
 from waypost.state.model import Release, Section, State
-from waypost.state.objects import page_blocks
+from waypost.state.objects import surviving_blocks
 from waypost.state.releases import release
-from waypost.state.snapshots import Snapshot
+from waypost.state.snapshots import Snapshot, read_state
 from waypost.stores.base import Store
 
 
-def rollback(context: BuildContext, host: str, section: str | None, to: int | None) -> Release:
+@dataclass(frozen=True, slots=True)
+class Undone:
+    old: Release
+    new: Release  # the same, if there was nothing to undo
+    to: int | None = None
+    notes: Sequence[str] = ()
+
+
+def rollback(context: BuildContext, host: str, section: str | None, to: When | None) -> Undone:
     """Only `live` changes, so the bad upload stays seen and is not built again."""
     updater = StateUpdater(context, host)
+    old = updater.snapshot.state.live
     # Chosen once: after a conflict, "the one before" could mean another release.
-    number = _target(updater.snapshot, section, to).number
+    chosen, notes = _target(History(context.store, updater.snapshot, context.now()), section, to)
+    if isinstance(to, datetime) and (chosen is old or is_same(old, chosen, section)):
+        return Undone(old, old, chosen.number, notes)
 
     def change(snapshot: Snapshot) -> State | None:
-        state, live = snapshot.state, snapshot.state.live
-        if any(each.batch == updater.batch for each in (live, *state.history)):
+        if updater.has_released:
             return None
-        target = _target(snapshot, section, number)
-        settings, sections = target.settings, target.sections
+        live = snapshot.state.live
+        # Read again after the state, since pruning may have taken it meanwhile.
+        target, _ = _target(History(context.store, snapshot, context.now()), section, chosen.number)
         if section:
-            settings, sections = live.settings, {**live.sections, section: sections[section]}
-            pages = {name: each.pages for name, each in sections.items()}
-            check_index(host, f"https://{host}", pages, context.index_limits)
+            target = replace(live, sections={**live.sections, section: target.sections[section]})
+            check_index(host, f"https://{host}", target.section_pages, context.index_limits)
         changes = {
-            name: _change(context.store, live.sections.get(name), sections.get(name))
-            for name in sorted({*live.sections, *sections})
+            name: _change(context.store, live.sections.get(name), target.sections.get(name))
+            for name in sorted({*live.sections, *target.sections})
         }
-        return release(state, updater.info(f"rollback to {number}"), settings, sections, changes)
+        info = updater.info(f"rollback to {chosen.number}")
+        return release(snapshot.state, info, target.settings, target.sections, changes)
 
     updater.update(change)
     # An old section may list what today's rules block.
     reapply_rules(updater)
-    return updater.snapshot.state.live
+    return Undone(old, updater.snapshot.state.live, chosen.number, notes)
 
 
-def _target(snapshot: Snapshot, section: str | None, to: int | None) -> Release:
-    host, state = snapshot.host, snapshot.state
-    if section and state.policy is None:
+def is_same(one: Release, other: Release, section: str | None = None) -> bool:
+    """Whether going from one to the other would change nothing."""
+
+    def content(release: Release) -> object:
+        sections = {name: each.content for name, each in release.sections.items()}
+        files = release.settings.files if release.settings else None
+        return sections.get(section) if section else (files, sections)
+
+    return content(one) == content(other)
+
+
+def _target(history: History, section: str | None, to: When | None) -> tuple[Release, list[str]]:
+    host, live = history.snapshot.host, history.snapshot.state.live
+    if section and live.settings is None:
         raise Refused(host, "The host is not live.", "Roll it back without --section.")
-    usable = [
-        each
-        for each in state.history
-        if each.settings and (section is None or section in each.sections)
-    ]
+    current = live.sections.get(section or "")
+
+    def is_usable(release: Release) -> bool:
+        old = release.sections.get(section or "")
+        if release.settings is None or (section and old is None):
+            return False
+        if to is None and old and current:
+            return old.digest != current.digest and old.content != current.content
+        return release is not live or isinstance(to, datetime)
+
+    releases, notes = history.releases(), list[str]()
     if to is not None:
-        found = [each for each in usable if each.number == to]
-    elif section and (live := state.live.sections.get(section)):
-        found = [
-            each
-            for each in usable
-            if (old := each.sections[section]).digest != live.digest and old.content != live.content
-        ]
-    else:
-        found = usable
-    if found:
-        return found[0]
-    wanted = "earlier release" if to is None else f"earlier release {to}"
+        found, notes = history.find(to)
+        releases = iter([found])
+    if target := next(filter(is_usable, releases), None):
+        return target, notes
+    wanted = "earlier release" if to is None else f"earlier release {found.number}"
     wanted += f" with another {quoted(section)} section" if section else ""
-    kept = ", ".join(str(each.number) for each in usable)
-    remedy = f"Give --to one of {kept}." if kept else "Publish the files that you want instead."
+    remedy = history.choices() if len(history.kept) > 1 else "Publish the files that you want."
     raise Refused(host, f"There is no {wanted} to go back to.", remedy)
 
 
 def _change(store: Store, before: Section | None, after: Section | None) -> Change:
     if before and not after:
         return Change(removed=before.urls)
-
-    def read(page: Page) -> Iterable[list[str]]:
-        # Rollback is also the way out when a live page has been lost.
-        return page_blocks(store, page) if store.stat(page.key) else ()
-
-    return count_changes(before.pages if before else (), after.pages if after else (), read)
+    old, new = (each.pages if each else () for each in (before, after))
+    return count_changes(old, new, partial(surviving_blocks, store))
 
 
-def remove(context: BuildContext, host: str, section: str | None) -> Release:
+def why_left_alone(history: History, to: datetime) -> str | None:
+    """For `rollback --all`, which neither takes a host down nor brings one back."""
+    try:
+        if history.find(to)[0].settings is None:
+            return "It was not live then."
+    except Refused:
+        is_new = not history.kept or history.kept[-1].number == 1
+        return "It is new since then." if is_new else "None of its releases from then is kept."
+    return None if history.snapshot.policy else "It has been removed since then."
+
+
+def has_undone_defaults(store: Store, host: str) -> bool:
+    """Whether a rollback is holding back the _defaults.toml that is in the store."""
+    state = read_state(store, host)[0]
+    live = state.live.settings.files.get(DEFAULTS_FILE) if state.live.settings else None
+    accepted = state.accepted.get(DEFAULTS_FILE)
+    if accepted is None or (live is not None and digest_text(live) == accepted):
+        return False
+    blob = store.read(DEFAULTS_KEY)
+    with suppress(Refused):
+        return blob is not None and digest_text(text_of(io.BytesIO(blob.data), "")) == accepted
+    return False
+
+
+def remove(context: BuildContext, host: str, section: str | None) -> Undone:
     updater = StateUpdater(context, host)
     sources, state = updater.snapshot.sources, updater.snapshot.state
     if section is None:
@@ -114,8 +160,8 @@ def remove(context: BuildContext, host: str, section: str | None) -> Release:
             changes = {name: Change(removed=s.urls) for name, s in state.live.sections.items()}
             state = release(state, updater.info("remove"), None, {}, changes)
         # The counters stay, so that numbers and dates go on rising if the host comes back.
-        return replace(state, seen={}, accepted={}, attempts={}, retired=())
+        return replace(state, seen={}, accepted={}, attempts={}, retired=(), last_refused={})
 
     updater.refresh()
     updater.update(change)
-    return updater.snapshot.state.live
+    return Undone(state.live, updater.snapshot.state.live)

@@ -1,5 +1,6 @@
 """Work out a host's next settings from its files, and guard them."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -8,6 +9,7 @@ from waypost.errors import Refused, StoreError, quoted
 from waypost.findings import Findings
 from waypost.keys import source_key
 from waypost.manifests.manifest import text_of
+from waypost.releases.effects import judge_rules, judge_settings
 from waypost.reports import FileNote, Report
 from waypost.robots.matcher import matcher_for
 from waypost.robots.parser import parse_robots
@@ -21,12 +23,15 @@ from waypost.state.model import Settings
 from waypost.state.snapshots import Snapshot, only_one, read_snapshot
 from waypost.stores.base import Store
 
+_JOINED_LINES = re.compile(r"(?i)^(?>.*?user-?agent\s*:).*?allow\s*:")
+
 
 @dataclass(frozen=True, slots=True)
 class SettingsResult:
     report: Report
     settings: Settings | None = None  # None if they are refused
     accepted: Mapping[str, str] | None = None
+    proposed: Settings | None = None  # what is refused, if it could be read
 
 
 def check_settings(
@@ -41,7 +46,7 @@ def check_settings(
     host, state = snapshot.host, snapshot.state
     names = sorted({*snapshot.sources.settings, *given})
     report = Report(host, None, tuple(FileNote(name, "settings") for name in names))
-    warnings = Findings()
+    warnings, new = Findings(), None
     try:
         texts = {
             name: given[name] if name in given else _read(store, snapshot, name) for name in names
@@ -56,11 +61,12 @@ def check_settings(
                 files[name] = text
         _choose_rules(files, names, host)
         policy = compile_policy(host, files, warnings)
+        new = Settings(files, policy)
         _check_alias(store, snapshot, policy, files)
-        if state.live.settings:
-            _check_live_host(
-                store, host, state.live.settings, Settings(files, policy), given, force
-            )
+        if live := state.live.settings:
+            judge_settings(state.live, new, warnings)
+            judge_rules(_in_force(store, live.policy), _in_force(store, policy), files, warnings)
+            _check_live_host(store, host, live, new, given, force)
         _warn_of_unserved(store, host, policy, files, warnings)
         if strict:
             check_strict(report.with_findings(warnings.summary()).warnings)
@@ -70,10 +76,9 @@ def check_settings(
             key = source_key(host, refusal.file)
             remedy = refusal.remedy.replace("publish with", "publish that file with")
             refusal = replace(refusal, file=f"{store.location}/{key}", remedy=remedy)
-        return SettingsResult(replace(report, refusal=refusal).with_findings(warnings.summary()))
-    return SettingsResult(
-        report.with_findings(warnings.summary()), Settings(files, policy), accepted
-    )
+        report = replace(report, refusal=refusal).with_findings(warnings.summary())
+        return SettingsResult(report, proposed=new)
+    return SettingsResult(report.with_findings(warnings.summary()), new, accepted)
 
 
 def _read(store: Store, snapshot: Snapshot, name: str) -> str:
@@ -126,13 +131,27 @@ def _check_live_host(
         _check_block(store, compile_policy(host, ours, Findings()), new.policy, new.files)
     elif not force:
         _check_block(store, live.policy, new.policy, new.files)
-        robots = parse_robots(new.policy.rules.encode())
-        is_noise = robots.skipped and not robots.groups and not robots.sitemaps
-        if is_noise and matcher_for(live.policy.rules).rules:
-            line, _, text = robots.skipped[0]
-            cause = f"It holds no rule, and would lift the live rules: {quoted(text)}."
-            remedy = "Check that it is not an error page. If it is intended, publish with --force."
-            raise Refused(ROBOTS_FILE, cause, remedy, line=line)
+        if matcher_for(live.policy.rules).rules:
+            _check_has_rules(new.policy.rules)
+
+
+def _check_has_rules(text: str) -> None:
+    robots = parse_robots(text.encode())
+    if any(group.rules for group in robots.groups):
+        return
+    suspects = [
+        (number, line, "Put its line breaks back")
+        for number, line in enumerate(text.split("\n"), 1)
+        if _JOINED_LINES.search(line)
+    ]
+    if not robots.groups and not robots.sitemaps:
+        suspects += [
+            (n, line, "Check that it is not an error page") for n, _, line in robots.skipped
+        ]
+    for number, line, remedy in suspects:
+        cause = f"It holds no rule, and would lift the live rules: {quoted(line)}."
+        remedy += ". If it is intended, publish with --force."
+        raise Refused(ROBOTS_FILE, cause, remedy, line=number)
 
 
 def _warn_of_unserved(

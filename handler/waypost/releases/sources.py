@@ -31,7 +31,7 @@ def upload_manifest(updater: StateUpdater, manifest: Manifest, result: SectionRe
     """Put a manifest under sites/, and return its version there."""
     store, section = updater.context.store, result.spec.name
     updater.context.progress(f"Uploading {manifest.name}", 0, 1)
-    old = updater.refresh().sources.of(section)
+    old = updater.snapshot.sources.of(section)
     stale = [part for item in old if is_parts(item.key) for part in own_parts(updater, item)]
     names = [_stored_name(note.name, note.format) for note in result.report.files]
     # The section "robots" cannot be robots.txt.

@@ -7,7 +7,7 @@ from waypost.errors import Conflict, Refusal, Refused, StoreError
 from waypost.keys import is_parts
 from waypost.limits import INLINE_CEILING, INLINE_SECONDS, MAX_CRASHES
 from waypost.manifests.manifest import stored_manifest
-from waypost.releases.commit import commit_sections, commit_settings
+from waypost.releases.commit import commit_deletions, commit_sections, commit_settings
 from waypost.releases.leases import Lease
 from waypost.releases.settings import site_of
 from waypost.releases.updater import StateUpdater
@@ -86,6 +86,7 @@ def sync_jobs(
             # Running out of memory, or a fault of ours: it counts as a crash.
             lease.expire()
             raise
+    commit_deletions(updater, force=force)
     if errors:
         raise errors[0]
 
@@ -187,7 +188,9 @@ def _from_manifest(
             if job.is_upload and is_same and seen and not seen.refusal:
                 # Only its version is new, which leaves a rollback in force.
                 report = Report(spec.host, spec.name)
-                return SectionResult(spec, report, context.now(), seen.digest, None, seen.report)
+                return SectionResult(
+                    spec, report, context.now(), seen.digest, report_key=seen.report
+                )
             if is_wary and manifest.is_export and not is_same:
                 return None
             return build_section(context, spec, manifest)

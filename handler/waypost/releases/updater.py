@@ -4,12 +4,14 @@ import random
 from collections.abc import Callable
 
 from waypost.errors import Conflict, StoreError
+from waypost.releases.history import archive
 from waypost.sections.context import BuildContext, new_id
 from waypost.state.model import State
 from waypost.state.releases import ReleaseInfo, restamp
 from waypost.state.snapshots import Snapshot, read_snapshot, swap
 
 _TRIES = 60
+_LONGEST_PAUSE_SECONDS = 2
 
 
 class StateUpdater:
@@ -22,6 +24,11 @@ class StateUpdater:
     def refresh(self) -> Snapshot:
         self.snapshot = read_snapshot(self.context.store, self.host)
         return self.snapshot
+
+    @property
+    def has_released(self) -> bool:
+        """Whether one of our swaps went in, even if the reply said that it had not."""
+        return any(each.batch == self.batch for each in self.snapshot.state.releases)
 
     def info(self, cause: str) -> ReleaseInfo:
         return ReleaseInfo(self.context.now(), cause, self.batch)
@@ -39,10 +46,11 @@ class StateUpdater:
                 if state is None:
                     return False
                 state = restamp(state, self.snapshot.sources, self.context.now())
+                state = archive(self.context.store, self.snapshot, state)
                 self.snapshot = swap(self.context.store, self.snapshot, state)
                 return True
             except Conflict as error:
                 conflict = error
-            self.context.sleep(random.uniform(0, min(0.02 * tries, 0.5)))
+            self.context.sleep(random.uniform(0, min(0.05 * 2**tries, _LONGEST_PAUSE_SECONDS)))
             self.refresh()
         raise StoreError(f"{self.host} kept changing ({conflict}) Try again.")

@@ -14,14 +14,15 @@ from waypost.errors import Refusal, Refused, StoreError, quoted
 from waypost.limits import MAX_NEWS_URLS
 from waypost.manifests.manifest import Manifest
 from waypost.reports import Report
-from waypost.robots.matcher import matcher_for
 from waypost.sections import guards
 from waypost.sections.context import BuildContext
+from waypost.sections.guards import max_loss_of
 from waypost.sections.lastmod import (
     DateChanges,
     date_by_hash,
     watch_dates,
 )
+from waypost.sections.patterns import Unlisted
 from waypost.sections.reader import ReadOptions, sorted_records
 from waypost.sections.row_report import RowReport, carry_over
 from waypost.sections.sort import unique, watch_slashes
@@ -54,6 +55,11 @@ class SectionSpec:
     seen: SourceResult | None  # how its last manifest fared
     force: bool = False
     strict: bool = False
+    remove: frozenset[str] = frozenset()  # paths that an update takes out
+
+    @property
+    def max_loss(self) -> float | None:
+        return max_loss_of(self.site, self.name)
 
     @property
     def table(self) -> SectionTable:
@@ -66,12 +72,20 @@ class SectionResult:
     report: Report
     at: int
     digest: str = ""  # of the manifest
-    section: Section | None = None  # None if it is refused
-    report_key: str = ""
+    built: Section | None = None  # even if it is refused, where the build got that far
     # The files under sites/ that it was built from. None if it came from the live pages.
     source: Sequence[Item] | None = None
     # False if it only brings the section under new rules.
     is_upload: bool = True
+    is_judged: bool = False  # whether the guards on the host as a whole have run
+    report_key: str = ""
+
+    @property
+    def section(self) -> Section | None:
+        """What is to go live."""
+        if self.built is None or self.report.refusal:
+            return None
+        return replace(self.built, report=self.report_key)
 
     @classmethod
     def refused(cls, spec: SectionSpec, refusal: Refusal, at: int) -> Self:
@@ -103,7 +117,7 @@ class _Build:
         self._live = spec.live or Section("", "", 0, ())
         self._digest = manifest.digest if manifest else self._live.digest
         self._origin = spec.policy.origin(spec.host)
-        self._rules = matcher_for(spec.policy.rules)
+        self._unlisted = Unlisted(spec.policy, spec.site)
         self._row_report = RowReport(manifest.name if manifest else spec.name)
         self._writer = ObjectWriter(context, spec.host)
         self._line_file = stack.enter_context(closing(LineFile()))
@@ -115,29 +129,28 @@ class _Build:
 
     def run(self) -> SectionResult:
         spec, row_report, now = self._spec, self._row_report, self._context.now()
+        section = report = None
         try:
             self._render(self._read(self._manifest) if self._manifest else self._recall())
             if self._manifest:
                 guards.check_invalid_rows(row_report, finished=True)
-                guards.check_yield(
-                    row_report, self._selected, self._live.selected, force=spec.force
-                )
+                guards.check_yield(row_report, self._selected)
             old = [replace(page, key=self._if_stored(page.key)) for page in self._live.pages]
             pages = self._writer.put_pages(self._line_file, old, f"Writing {spec.name}")
             report = self._report(len(pages), self._compare(old, pages))
+            section = self._section(pages)
+            # These come last, so that what a refused upload would change can be shown.
+            if self._manifest and not spec.force:
+                guards.check_shrink(row_report.name, self._live, section)
             if spec.strict:
                 invalid = [each for each in report.left_out if each.code == "invalid"]
                 guards.check_strict([*invalid, *report.warnings])
-        except Refused as error:
+        except guards.TooLarge:
             # Whether that is a refusal depends on who is building, and why.
-            if isinstance(error, guards.TooLarge):
-                raise
-            report = replace(self._report(0, Change()), refusal=error.refusal)
-            return SectionResult(
-                spec, report, now, self._digest, None, self._writer.put_report(report)
-            )
-        section = self._section(pages, report)
-        return SectionResult(spec, report, now, self._digest, section, section.report)
+            raise
+        except Refused as error:
+            report = replace(report or self._report(0, Change()), refusal=error.refusal)
+        return SectionResult(spec, report, now, self._digest, section)
 
     def _read(self, manifest: Manifest) -> Iterator[EntryBlock]:
         context, row_report = self._context, self._row_report
@@ -177,13 +190,10 @@ class _Build:
         for entries in blocks:
             self._selected += len(entries)
             self._has_hashes = self._has_hashes or any(entries.hashes)
-            blocked = self._rules.blocked_among(entries.paths)
+            blocked = self._unlisted.among(entries.paths)
             self._ledger.add(entries.ledger_records(blocked))
-            for index, rule in blocked.items():
-                path = entries.paths[index]
-                self._row_report.leave_out(
-                    path, "disallowed", entries.places[index], rule.over(path)
-                )
+            for index, (code, why) in blocked.items():
+                self._row_report.leave_out(entries.paths[index], code, entries.places[index], why)
             entries.drop(blocked)
             self._line_file.add(url_lines(entries, self._origin))
             if any(entries.news):
@@ -205,7 +215,7 @@ class _Build:
         def watch(change: UrlChange) -> None:
             dates.add(lastmod_of(change.old), lastmod_of(change.new))
             is_new_rule = not change.new and self._live.basis != self._spec.policy.basis
-            if is_new_rule and (rule := self._rules.blocking(change.path)):
+            if is_new_rule and (rule := self._unlisted.rules.blocking(change.path)):
                 detail = f"{quoted(change.path)} was listed and is now under {quoted(str(rule))}"
                 self._row_report.warn("disallow_to_deindex", "", detail)
 
@@ -235,7 +245,7 @@ class _Build:
             removed=change.removed,
         ).with_findings(row_report.warnings.summary())
 
-    def _section(self, pages: tuple[Page, ...], report: Report) -> Section:
+    def _section(self, pages: tuple[Page, ...]) -> Section:
         news = json.dumps(newest(self._stories)).encode() if self._stories else None
         return Section(
             digest=self._digest,
@@ -244,7 +254,6 @@ class _Build:
             pages=pages,
             has_hashes=self._has_hashes,
             news_digest=digest([news]) if news else "",
-            report=self._writer.put_report(report),
             left_out=self._writer.put("left-out.tsv.gz", self._row_report.left_out_lines.finish()),
             ledger=self._writer.put("ledger.tsv.gz", self._ledger.finish()),
             news=self._writer.put("news.json", news),

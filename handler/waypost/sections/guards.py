@@ -6,8 +6,10 @@ from waypost.errors import Refused
 from waypost.findings import Finding
 from waypost.limits import MAX_INVALID_ROWS, Ceiling, PageLimits
 from waypost.sections.row_report import RowReport
+from waypost.settings.schema import SectionTable, SiteFile
 from waypost.sitemaps.format import render_index
 from waypost.sitemaps.pages import Page, page_name
+from waypost.state.model import Section
 
 _TOLERATED_ROWS = 10
 _TOLERATED_SHARE = 0.05
@@ -34,24 +36,42 @@ def check_invalid_rows(row_report: RowReport, *, finished: bool) -> None:
     tolerated = _TOLERATED_ROWS if finished else MAX_INVALID_ROWS
     if invalid > tolerated and invalid > _TOLERATED_SHARE * row_report.rows:
         (finding,) = (each for each in row_report.left_out.summary() if each.code == "invalid")
-        raise _because(finding, f"{invalid:,} of {row_report.rows:,} rows are invalid.")
+        raise refusal_for(finding, f"{invalid:,} of {row_report.rows:,} rows are invalid.")
 
 
-def check_yield(row_report: RowReport, selected: int, live: int, *, force: bool) -> None:
-    """Both counts are from before robots filtering, so a change of rules trips neither."""
+def check_yield(row_report: RowReport, selected: int) -> None:
+    """`selected` is from before robots filtering, so no change of rules trips this."""
     if not selected:
         for finding in row_report.left_out.summary()[:1]:
-            raise _because(finding, f"It yields no URL ({finding.message}: {finding.count:,}).")
+            raise refusal_for(finding, f"It yields no URL ({finding.message}: {finding.count:,}).")
         remedy = "Check the export. To take the section down, delete it or run waypost remove."
         raise Refused(row_report.name, "It yields no URL.", remedy)
-    if not force and live >= _SMALL_SECTION and selected * 2 < live:
-        cause = f"It has {selected:,} URL{'s' * (selected != 1)} where {live:,} are live."
-        raise Refused(row_report.name, cause, "If that is intended, publish with --force.")
+
+
+def check_shrink(name: str, live: Section, new: Section) -> None:
+    """The cause quotes listed URLs, which is what `status` shows."""
+
+    def is_halved(before: int, after: int) -> bool:
+        return before >= _SMALL_SECTION and after * 2 < before
+
+    def urls(count: int) -> str:
+        return f"{count:,} URL{'s' * (count != 1)}"
+
+    if is_halved(live.selected, new.selected) or (
+        live.basis == new.basis and is_halved(live.urls, new.urls)
+    ):
+        cause = f"It has {urls(new.urls)} where {live.urls:,} are live."
+        if (live.selected, new.selected) != (live.urls, new.urls):
+            cause = (
+                f"It lists {urls(new.urls)} where {live.urls:,} are live. With those that are "
+                f"disallowed or excluded, it has {new.selected:,} against {live.selected:,}."
+            )
+        raise Refused(name, cause, "If that is intended, publish with --force.")
 
 
 def check_strict(findings: Sequence[Finding]) -> None:
     for finding in findings[:1]:
-        raise _because(finding, f"--strict allows no invalid row or warning: {finding.message}.")
+        raise refusal_for(finding, f"--strict allows no invalid row or warning: {finding.message}.")
 
 
 def check_index(
@@ -68,8 +88,13 @@ def check_index(
         raise Refused(name, cause, "Remove or combine sections, or spread them over hosts.")
 
 
-def _because(finding: Finding, cause: str) -> Refused:
+def refusal_for(finding: Finding, cause: str) -> Refused:
     first = finding.examples[0]
     return Refused(
         first.file, f"{cause} The first: {first.detail}.", finding.remedy, line=first.line
     )
+
+
+def max_loss_of(site: SiteFile, section: str) -> float | None:
+    own = site.section.get(section, SectionTable()).max_loss
+    return site.max_loss if own is None else own

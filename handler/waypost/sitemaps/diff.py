@@ -1,8 +1,11 @@
-"""Compare two sets of pages URL by URL, reading only the pages that differ."""
+"""Compare two releases URL by URL: a sorted merge over the pages whose digests differ."""
 
-from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import heapq
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain, groupby
+from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
 from waypost.sitemaps.format import path_of
@@ -10,6 +13,7 @@ from waypost.sitemaps.pages import Page
 
 # A page's lines in order, a block at a time.
 PageReader = Callable[[Page], Iterable[list[str]]]
+Sections = Mapping[str, Sequence[Page]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,10 +32,38 @@ class UrlChange(NamedTuple):
     path: str
     old: str  # its line, or "" where it is not listed
     new: str
+    section: str = ""
+
+    @property
+    def kind(self) -> str:
+        return "changed" if self.old and self.new else "added" if self.new else "removed"
 
 
-def diff_pages(old: Sequence[Page], new: Sequence[Page], read: PageReader) -> Iterator[UrlChange]:
-    """A sorted merge over one section's pages. Those with equal digests are never read."""
+def diff_releases(old: Sections, new: Sections, read: PageReader) -> Iterator[UrlChange]:
+    """What a crawler would find different, in path order. It does not care about sections."""
+    streams = [
+        _diff_section(name, old.get(name, ()), new.get(name, ()), read)
+        for name in sorted({*old, *new})
+        if old.get(name) != new.get(name)
+    ]
+    finder = LineFinder(new, read)
+    for path, group in groupby(heapq.merge(*streams), itemgetter(0)):
+        changes = list(group)
+        before, after = {each.old for each in changes} - {""}, {each.new for each in changes} - {""}
+        if not (before and after):
+            # Another section may list it all along.
+            others = finder.find(path, but=[each.section for each in changes])
+            before.update(others.values())
+            after.update(others.values())
+        if before != after:
+            section = max(changes, key=attrgetter("new")).section
+            was, now = before - after or before, after - before or after
+            yield UrlChange(path, max(was, default=""), max(now, default=""), section)
+
+
+def _diff_section(
+    name: str, old: Sequence[Page], new: Sequence[Page], read: PageReader
+) -> Iterator[UrlChange]:
     same = {page.digest for page in old} & {page.digest for page in new}
     streams = [
         (block for page in pages if page.digest not in same for block in read(page) if block)
@@ -49,7 +81,7 @@ def diff_pages(old: Sequence[Page], new: Sequence[Page], read: PageReader) -> It
         gone = {path_of(line): line for line in before - after}
         come = {path_of(line): line for line in after - before}
         for path in sorted(gone.keys() | come.keys()):
-            yield UrlChange(path, gone.get(path, ""), come.get(path, ""))
+            yield UrlChange(path, gone.get(path, ""), come.get(path, ""), name)
 
 
 def count_changes(
@@ -58,12 +90,45 @@ def count_changes(
     read: PageReader,
     watch: Callable[[UrlChange], None] = lambda _: None,
 ) -> Change:
-    """`watch` sees each URL that is changed or removed. A first build reads nothing."""
+    """For one section. `watch` sees each URL that is changed or removed."""
     changed = removed = 0
-    for change in diff_pages(old, new, read) if old else ():
+    for change in _diff_section("", old, new, read) if old else ():
         if change.old:
             watch(change)
             changed += bool(change.new)
             removed += not change.new
     growth = sum(page.urls for page in new) - sum(page.urls for page in old)
     return Change(max(0, growth + removed), changed, removed)
+
+
+class LineFinder:
+    """Look paths up in rising order. A page is read only if one falls in its range."""
+
+    def __init__(self, sections: Sections, read: PageReader) -> None:
+        pages = ((name, page) for name, each in sections.items() for page in each)
+        self._ahead = sorted(pages, key=lambda each: each[1].start, reverse=True)
+        self._read = read
+        self._open: list[_OpenPage] = []
+
+    def find(self, path: str, but: Collection[str] = ()) -> dict[str, str]:
+        """The URL's line in each section that lists it."""
+        while self._ahead and self._ahead[-1][1].start <= path:
+            self._open.append(_OpenPage(*self._ahead.pop(), self._read))
+        self._open = [each for each in self._open if path <= each.page.last]
+        lines = ((each.section, each.line(path)) for each in self._open if each.section not in but)
+        return {section: line for section, line in lines if line}
+
+
+class _OpenPage:
+    def __init__(self, section: str, page: Page, read: PageReader) -> None:
+        self.section = section
+        self.page = page
+        self._blocks = filter(None, chain.from_iterable(map(read, [page])))
+        self._block: list[str] = []
+
+    def line(self, path: str) -> str:
+        while (at := bisect_left(self._block, path, key=path_of)) == len(self._block):
+            self._block = next(self._blocks, [])
+            if not self._block:
+                return ""
+        return self._block[at] if path_of(self._block[at]) == path else ""

@@ -54,8 +54,15 @@ def line_blocks(chunks: Iterable[bytes]) -> Iterator[list[str]]:
 
 
 def path_of(line: str) -> str:
-    path = line[line.index("/", len(_URL_START + "https://")) : line.index("</loc>")]
-    return path.replace("&apos;", "'").replace("&amp;", "&")
+    return _unescaped(line[line.index("/", len(_URL_START + "https://")) : line.index("</loc>")])
+
+
+def loc_of(line: str) -> str:
+    return _unescaped(line[len(_URL_START) : line.index("</loc>")])
+
+
+def _unescaped(url: str) -> str:
+    return url.replace("&apos;", "'").replace("&amp;", "&") if "&" in url else url
 
 
 def lastmod_of(line: str) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 @dataclass(frozen=True, slots=True)
 class Page:
     number: int  # 0 until a new page is numbered
-    start: str  # its range runs from this path to the next page's start
+    start: str  # its range runs from here to the next page's start, and the first's from /
     last: str
     key: str
     digest: str

@@ -145,12 +145,12 @@ class Paginator:
         def xml() -> Iterable[bytes]:
             return chain([PAGE_HEAD], self._lines.chunks(span.first, span.end), [PAGE_TAIL])
 
-        page_digest = digest(xml())
+        page_digest, first_path = digest(xml()), self._lines.path(span.first)
         stored = self._stored.get(page_digest)
         body = None if stored else gzipped(xml())
         page = Page(
             number=span.number,
-            start=span.start if span.first else "",
+            start=min(span.start or first_path, first_path),
             last=self._lines.path(span.end - 1),
             key=stored.key if stored else "",
             digest=page_digest,

@@ -2,7 +2,7 @@
 
 import inspect
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import fields, is_dataclass
 from itertools import pairwise
 from typing import Any, TypeVar
@@ -12,8 +12,10 @@ from waypost.settings.policy import Policy
 from waypost.sitemaps.diff import Change
 from waypost.sitemaps.pages import HighWaterMark, Page
 from waypost.state.model import (
+    Alert,
     Attempt,
     LastChange,
+    LastRefused,
     Release,
     Retired,
     Section,
@@ -38,24 +40,43 @@ class _Newer(Exception):
 
 def encode(state: State) -> bytes:
     history = [_older(*pair) for pair in pairwise([state.live, *state.history])]
-    data = {"format": FORMAT, **_fields(state), "history": history}
-    return json.dumps(data, default=_fields, separators=(",", ":")).encode()
+    return _json({"format": FORMAT, **_fields(state), "history": history})
+
+
+def encode_release(release: Release) -> bytes:
+    """One that has left state.json."""
+    return _json({"format": FORMAT, **_fields(release)})
 
 
 def decode(data: bytes, place: str) -> State:
+    remedy = "Restore an earlier version of it, or delete it to build this host again from sites/."
+    return _decode(data, place, _state, remedy)
+
+
+def decode_release(data: bytes, place: str) -> Release:
+    remedy = "Restore an earlier version of it, or delete it to give up that release."
+    return _decode(data, place, lambda record: _release(record, Release()), remedy)
+
+
+def _json(record: object) -> bytes:
+    return json.dumps(record, default=_fields, separators=(",", ":")).encode()
+
+
+def _decode(
+    data: bytes, place: str, build: Callable[[dict[str, Any]], _Record], remedy: str
+) -> _Record:
     try:
         record = json.loads(data)
         if (found := record.pop("format")) != FORMAT:
             raise _Newer(f"format {quoted(found)}")
-        return _state(record)
+        return build(record)
     except _Newer as what:
         raise UnreadableState(
             f"{place} has {what}, so a newer Waypost wrote it. Upgrade Waypost, and keep the file."
         ) from None
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise UnreadableState(
-            f"{place} is damaged ({type(error).__name__}: {error}). Restore an earlier version "
-            "of it, or delete it to build this host again from sites/."
+            f"{place} is damaged ({type(error).__name__}: {error}). {remedy}"
         ) from error
 
 
@@ -101,6 +122,12 @@ def _state(record: dict[str, Any]) -> State:
         ),
         stamps={name: _record(LastChange, each) for name, each in record["stamps"].items()},
         announced=record["announced"],
+        alerts=tuple(map(Alert.from_json, record.get("alerts", ()))),
+        last_refused={
+            name: LastRefused(each["at"], _record(Refusal, each["refusal"]))
+            for name, each in record.get("last_refused", {}).items()
+        },
+        pruned=record.get("pruned", ""),
     )
 
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from waypost.digests import digest_text
 from waypost.keys import is_parts
 from waypost.limits import INLINE_CEILING
-from waypost.state.model import SETTINGS, SourceResult, State
+from waypost.settings.policy import Policy
+from waypost.state.model import SETTINGS, Section, SourceResult, State
 from waypost.state.snapshots import Snapshot, Sources, version_of
 
 _BATCH_SECTIONS = 500
@@ -35,8 +36,25 @@ def current(snapshot: Snapshot, name: str) -> SourceResult | None:
     return seen if seen and seen.version == version_of(items) else None
 
 
-def deleted_sections(snapshot: Snapshot) -> set[str]:
-    return snapshot.state.seen.keys() - snapshot.sources.sections.keys() - {SETTINGS}
+def deleted_sections(snapshot: Snapshot, *, again: bool = False) -> set[str]:
+    """Those whose manifest is gone, unless that was refused for the release that is live."""
+    state = snapshot.state
+    gone = state.seen.keys() - snapshot.sources.sections.keys() - {SETTINGS}
+    judged = "" if again or not gone else deletion_basis(state)
+    return {name for name in gone if not judged or state.seen[name].policy != judged}
+
+
+def deletion_basis(state: State) -> str:
+    """A refused deletion is judged again when this changes: its URLs may have moved by then."""
+    sections = (each.digest + each.basis for each in state.live.sections.values())
+    return digest_text(state.policy.digest if state.policy else "", *sorted(sections))
+
+
+def deletions_due(snapshot: Snapshot, *, again: bool = False) -> set[str]:
+    """A deletion waits for uploads, since it may be one half of a rename."""
+    deleted = deleted_sections(snapshot, again=again)
+    is_waiting = deleted and not all(current(snapshot, name) for name in snapshot.sources.sections)
+    return set() if is_waiting else deleted
 
 
 def differs_from_source(state: State, name: str) -> bool:
@@ -57,13 +75,14 @@ def should_announce(state: State, sources: Sources) -> bool:
 
 def light_work_is_due(snapshot: Snapshot) -> bool:
     """Whether there is work that reads no manifest."""
-    state = snapshot.state
-    if settings_are_due(snapshot):
+    if settings_are_due(snapshot) or announcement_is_due(snapshot):
         return True
-    return state.policy is not None and (
-        bool(deleted_sections(snapshot))
-        or state.announced != should_announce(state, snapshot.sources)
-    )
+    return snapshot.policy is not None and bool(deletions_due(snapshot))
+
+
+def announcement_is_due(snapshot: Snapshot) -> bool:
+    state = snapshot.state
+    return state.policy is not None and state.announced != should_announce(state, snapshot.sources)
 
 
 def job_for(snapshot: Snapshot, name: str, *, again: bool = False) -> Job | None:
@@ -83,9 +102,13 @@ def job_for(snapshot: Snapshot, name: str, *, again: bool = False) -> Job | None
     if usable and (again or section.basis != policy.basis):
         return Job(name, from_source=True, is_upload=False, target=target)
     if section.basis != policy.basis:
-        target = digest_text(section.digest, policy.digest)
-        return Job(name, from_source=False, is_upload=False, target=target)
+        return job_from_pages(name, section, policy)
     return None
+
+
+def job_from_pages(name: str, section: Section, policy: Policy) -> Job:
+    target = digest_text(section.digest, policy.digest)
+    return Job(name, from_source=False, is_upload=False, target=target)
 
 
 def jobs(snapshot: Snapshot, *, again: bool = False) -> list[Job]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from waypost.errors import Refusal
+from waypost.findings import Finding
 from waypost.limits import MAX_CRASHES
 from waypost.settings.policy import DEFAULTS_FILE, Policy
 from waypost.sitemaps.diff import Change
@@ -62,6 +63,26 @@ class Release:
     changes: Mapping[str, Change] = field(default_factory=dict)
 
     @property
+    def policy(self) -> Policy | None:
+        return self.settings.policy if self.settings else None
+
+    @property
+    def section_pages(self) -> dict[str, tuple[Page, ...]]:
+        return {name: section.pages for name, section in self.sections.items()}
+
+    @property
+    def served_pages(self) -> dict[str, tuple[Page, ...]]:
+        """Those that crawlers get."""
+        return self.section_pages if self.policy and self.policy.serves_sitemaps else {}
+
+    def keys(self) -> Iterator[str]:
+        """Every object that it names."""
+        if self.settings:
+            yield self.settings.report
+        for section in self.sections.values():
+            yield from section.keys
+
+    @property
     def pages(self) -> dict[str, Page]:
         """By name, in the order of the index."""
         return {
@@ -116,6 +137,21 @@ class LastChange:
 
 
 @dataclass(frozen=True, slots=True)
+class Alert(Finding):
+    """A caution about a change that went live."""
+
+    at: str
+    release: int
+    section: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class LastRefused:
+    at: str
+    refusal: Refusal
+
+
+@dataclass(frozen=True, slots=True)
 class State:
     # Rises with every swap, so that no two states share an ETag.
     revision: int = 0
@@ -130,17 +166,27 @@ class State:
     retired: tuple[Retired, ...] = ()
     stamps: Mapping[str, LastChange] = field(default_factory=dict)
     announced: bool = False  # whether robots.txt names the sitemap
+    # Earlier releases of Waypost drop the fields below, so nothing served may depend on them.
+    alerts: tuple[Alert, ...] = ()  # newest first
+    last_refused: Mapping[str, LastRefused] = field(default_factory=dict)  # by source
+    # A digest of what the last pruning found stored and needed, which spares an idle one the work.
+    pruned: str = ""
 
     @property
     def policy(self) -> Policy | None:
-        return self.live.settings.policy if self.live.settings else None
+        return self.live.policy
+
+    @property
+    def releases(self) -> tuple[Release, ...]:
+        """Newest first."""
+        return (self.live, *self.history) if self.live.number else ()
 
     @property
     def is_placeholder(self) -> bool:
         """Live on defaults alone, with nothing of the host's own ever accepted."""
         settings = self.live.settings
         return settings is not None and not (
-            self.live.sections or self.history or settings.files.keys() - {DEFAULTS_FILE}
+            self.live.sections or self.live.number > 1 or settings.files.keys() - {DEFAULTS_FILE}
         )
 
     @property
@@ -151,10 +197,7 @@ class State:
 
     def keys(self) -> Iterator[str]:
         """Every object that this state refers to."""
-        for release in (self.live, *self.history):
-            if release.settings:
-                yield release.settings.report
-            for section in release.sections.values():
-                yield from section.keys
+        for release in self.releases:
+            yield from release.keys()
         yield from (seen.report for seen in self.seen.values())
         yield from (retired.page.key for retired in self.retired)

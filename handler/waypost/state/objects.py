@@ -5,6 +5,7 @@ import io
 import json
 import tempfile
 from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial, reduce
 from itertools import chain, groupby, islice
 from operator import attrgetter
@@ -13,7 +14,7 @@ from typing import IO, NamedTuple
 from isal import igzip, isal_zlib
 
 from waypost.entries import Entry, EntryBlock
-from waypost.errors import damaged
+from waypost.errors import Conflict, damaged
 from waypost.gzip_format import GZIP_WBITS
 from waypost.keys import built_prefix
 from waypost.reports import FileNote, Report
@@ -84,6 +85,12 @@ def page_blocks(store: Store, page: Page) -> Iterator[list[str]]:
         yield from line_blocks(iter(partial(unzipped.read, 1 << 18), b""))
     except (EOFError, OSError, ValueError, isal_zlib.error) as error:  # type: ignore[misc]
         raise damaged(page.key) from error
+
+
+def surviving_blocks(store: Store, page: Page) -> Iterator[list[str]]:
+    """`page_blocks`, or nothing for a page that is lost. That must not bar the way to mend it."""
+    with suppress(Conflict):
+        yield from page_blocks(store, page)
 
 
 def read_page(store: Store, page: Page) -> list[str]:

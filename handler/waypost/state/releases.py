@@ -1,14 +1,17 @@
 """Turn a change into the next state. No I/O: the caller swaps the result in."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 
+from waypost.dates import w3c
 from waypost.digests import digest_text
-from waypost.limits import GRACE_SECONDS, KEPT_RELEASES
+from waypost.findings import ALERTS
+from waypost.limits import ALERT_SECONDS, GRACE_SECONDS, KEPT_RELEASES, MAX_ALERTS
+from waypost.reports import Report
 from waypost.sitemaps.diff import Change
 from waypost.sitemaps.pages import HighWaterMark, changed_at, settle_pages
 from waypost.state.jobs import should_announce
-from waypost.state.model import LastChange, Release, Retired, Section, Settings, State
+from waypost.state.model import Alert, LastChange, Release, Retired, Section, Settings, State
 from waypost.state.snapshots import Sources
 
 
@@ -93,3 +96,26 @@ def restamp(state: State, sources: Sources, now: int) -> State:
         old = state.stamps.get(name, LastChange())
         stamps[name] = old if old.digest == digest else LastChange(digest, changed_at(now, old.at))
     return replace(state, announced=announced, stamps=stamps)
+
+
+def with_alerts(state: State, reports: Iterable[Report], now: int) -> State:
+    """Note the cautions about what has just gone live."""
+    when = w3c(now), state.live.number
+    new = [
+        Alert(
+            each.code, each.count, each.message, each.remedy, each.examples, *when, report.section
+        )
+        for report in reports
+        for each in report.cautions
+        if each.code in ALERTS and not report.refusal
+    ]
+    return replace(state, alerts=(*new, *recent_alerts(state, now))[:MAX_ALERTS]) if new else state
+
+
+def recent_alerts(state: State, now: float) -> list[Alert]:
+    return [alert for alert in state.alerts if alert.at > w3c(now - ALERT_SECONDS)]
+
+
+def without_last_refused(state: State, sources: Collection[str]) -> State:
+    kept = {name: each for name, each in state.last_refused.items() if name not in sources}
+    return replace(state, last_refused=kept)

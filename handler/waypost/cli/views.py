@@ -1,0 +1,306 @@
+"""Each command's result as text."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+from waypost.cli.output import count, say
+from waypost.diagnose.diff import ChangedSetting, Diff
+from waypost.diagnose.explain import Explanation
+from waypost.diagnose.status import HostStatus, ReleaseStatus
+from waypost.errors import Refusal, locate, quoted
+from waypost.findings import CAUTIONS, Finding
+from waypost.reports import FileNote, Report
+from waypost.results import (
+    BuildResult,
+    CheckAllResult,
+    PublishResult,
+    RollbackAllResult,
+    RollbackResult,
+    StatusResult,
+    VerifyResult,
+)
+from waypost.sitemaps.diff import Change
+
+_SHOWN = 3
+_IGNORED_SHOWN = 8
+_FOLDERS_SHOWN = 10
+MARKS = {"added": "+", "changed": "~", "removed": "-"}
+
+
+def show_publish(result: PublishResult) -> None:
+    for report in result.reports:
+        if report.files or report.cautions:
+            show_report(report)
+    if result.diff:
+        say("The change", bold=True)
+        _show_effect(result.diff)
+    else:
+        _show_settings(result.robots, result.settings)
+    _show_notes(result.notes)
+
+
+def outcome_of(result: PublishResult) -> str:
+    if result.release is None:
+        return "Nothing was published. What was live stays live."
+    if result.superseded:
+        return (
+            f"A newer upload replaced this one before it went live: {', '.join(result.superseded)}."
+        )
+    return f"Release {result.release} of {result.host} is live."
+
+
+def is_affected(result: PublishResult) -> bool:
+    """By more than the text of _defaults.toml, which is the same for every host."""
+    has_findings = any(each.warnings or each.cautions for each in result.reports)
+    return (
+        not result.ok or has_findings or bool(result.robots or (result.diff and result.diff.urls))
+    )
+
+
+def show_defaults_check(results: CheckAllResult) -> None:
+    affected = list(filter(is_affected, results.hosts))
+    for result in results.hosts[:1]:
+        _show_settings("", result.settings)
+    for result in affected:
+        show_publish(replace(result, diff=result.diff and replace(result.diff, settings=[])))
+        for refusal in filter(None, (report.refusal for report in result.reports)):
+            show_refusal(refusal)
+    refused = sum(not each.ok for each in affected)
+    hosts = f"{len(affected):,} of {count(len(results.hosts), 'host')}"
+    say(f"These defaults bear on {hosts}, and {refused:,} would refuse them.", bold=True)
+
+
+def show_build(result: BuildResult) -> None:
+    for report in result.reports:
+        show_report(report)
+    say(
+        f"{count(len(result.hosts), 'host')} looked at, {count(len(result.reports), 'build')} made."
+    )
+
+
+def show_diff(diff: Diff) -> None:
+    start = f"release {diff.from_}" if diff.from_ else "nothing"
+    say(f"{diff.host}: from {start} to release {diff.to}", bold=True)
+    _show_notes(diff.notes)
+    _show_effect(diff)
+
+
+def _show_effect(diff: Diff) -> None:
+    _show_settings(diff.robots, diff.settings)
+    say(f"  {_change(Change(diff.added, diff.changed, diff.removed))}")
+    folders = list(diff.folders.items())
+    for folder, change in folders[:_FOLDERS_SHOWN]:
+        say(f"    {folder}: {_change(change)}")
+    if len(folders) > _FOLDERS_SHOWN:
+        say(f"    and {count(len(folders) - _FOLDERS_SHOWN, 'more folder')}")
+    for url in diff.urls:
+        colour = {"added": "green", "removed": "red"}.get(url.change)
+        say(f"  {MARKS[url.change]} {url.loc} {url.lastmod or ''}".rstrip(), colour)
+    if (more := diff.added + diff.changed + diff.removed - len(diff.urls)) > 0:
+        say(f"  and {more:,} more. --changes FILE lists them all.")
+
+
+def _show_settings(robots: str, settings: Iterable[ChangedSetting]) -> None:
+    for line in robots.splitlines():
+        say(f"  {line}", {"+": "green", "-": "red"}.get(line[:1]))
+    for each in settings:
+        say(f"  {describe_setting(each)}")
+
+
+def describe_setting(change: ChangedSetting) -> str:
+    old, new = ("not set" if each is None else quoted(each) for each in (change.old, change.new))
+    return f"{change.file}: {change.key} was {old}, and is {new}"
+
+
+def _show_notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        say(f"  {note}", "yellow")
+
+
+def show_rollback(result: RollbackResult) -> None:
+    if not result.is_change:
+        say(f"{result.host} is as it was in release {result.to}. Nothing changes.")
+    elif result.release is None:
+        say(f"{result.host} would go back to release {result.to}.", bold=True)
+    else:
+        say(f"Release {result.release} of {result.host} is live: rollback to {result.to}.", "green")
+    _show_notes(result.notes)
+    if result.diff and result.release is None and result.is_change:
+        _show_effect(result.diff)
+    else:
+        for line in describe_changes(result.changes):
+            say(f"  {line}")
+
+
+def show_rollback_all(results: RollbackAllResult) -> None:
+    for result in results.hosts:
+        show_rollback(result)
+    for each in results.skipped:
+        say(f"{each.host} is left alone. {each.reason}", "yellow")
+    hosts = count(len(results.hosts), "host")
+    if any(each.release is None for each in results.hosts):
+        say(f"{hosts} would go back. Nothing has changed: add --yes to do it.", bold=True)
+    else:
+        say(f"{hosts} went back.", bold=True)
+    for note in results.notes:
+        say(note, "red")
+
+
+def show_removal(result: RollbackResult, section: str | None) -> None:
+    what = f"{section} from {result.host}" if section else result.host
+    if result.diff:
+        say(f"This would remove {what}, and delete its files under sites/.", bold=True)
+        _show_effect(result.diff)
+        return
+    say(f"Removed {what}.", "green")
+    if result.is_change:
+        say(f"  waypost rollback {result.host} brings back what was live.")
+
+
+def show_verification(result: VerifyResult) -> None:
+    for each in result.hosts:
+        found = count(len(each.problems), "problem") if each.problems else "no problems"
+        read = f"{count(each.sitemaps, 'sitemap')}, {count(each.urls, 'URL')}"
+        say(f"{each.origin}: {read}, {found}", "red" if each.problems else "green", bold=True)
+        show_findings("Problem", each.problems, "red")
+        for note in each.notes:
+            say(f"  {note}")
+
+
+def show_statuses(result: StatusResult, *, detailed: bool) -> None:
+    for each in result.hosts:
+        show_status(each, detailed=detailed)
+    for stray in result.strays:
+        show_refusal(stray, "Not read")
+
+
+def headline(report: Report) -> str:
+    title = f"{report.host} {report.section or 'settings'}"
+    if report.refusal:
+        return f"{title}: refused"
+    if report.section is None:
+        return f"{title}: accepted"
+    if not report.files and not report.rows:
+        return f"{title}: deleted"
+    left_out = report.rows - report.listed
+    return (
+        f"{title}: {count(report.rows, 'row')} read, {report.listed:,} listed "
+        f"in {count(report.pages, 'page')}, {left_out:,} left out"
+    )
+
+
+def show_report(report: Report) -> None:
+    say(headline(report), "red" if report.refusal else None, bold=True)
+    for note in report.files[:_SHOWN] if report.section else ():
+        _show_file(note)
+    if report.section and len(report.files) > _SHOWN:
+        say(f"  and {len(report.files) - _SHOWN:,} more files")
+    show_findings("Left out", report.left_out, None)
+    show_findings("Warning", report.warnings, "yellow")
+    show_findings("Caution", report.cautions, "yellow")
+    if report.section and not report.refusal:
+        change = _change(report.change)
+        say(f"  {change}; {count(report.pages_written, 'new or changed page')}")
+
+
+def _show_file(note: FileNote) -> None:
+    titles = f", {count(note.title_lines, 'line')} above the header" if note.title_lines else ""
+    if note.format:
+        say(f"  {note.name}: {note.format}, {note.encoding}{titles}")
+    if note.used:
+        used = (
+            name if name == field else f"{name} as {field}" for name, field in note.used.items()
+        )
+        say(f"    used: {', '.join(used)}")
+    if note.ignored:
+        more = len(note.ignored) - _IGNORED_SHOWN
+        rest = f" and {more} more (see --json)" if more > 0 else ""
+        say(f"    ignored: {', '.join(note.ignored[:_IGNORED_SHOWN])}{rest}")
+
+
+def show_findings(label: str, findings: Iterable[Finding], colour: str | None) -> None:
+    for finding in findings:
+        code = f" [{finding.code}]" if finding.code in CAUTIONS else ""
+        say(f"  {label} ({finding.count:,}): {finding.message}{code}", colour)
+        for example in finding.examples[:_SHOWN]:
+            say(f"    {locate(example.file, example.line)}: {example.detail}")
+        say(f"    > {finding.remedy}")
+
+
+def show_refusal(refusal: Refusal, label: str = "Refused", *, err: bool = False) -> None:
+    say(f"{label}: {locate(refusal.file, refusal.line)}: {refusal.cause}", "red", err=err)
+    say(f"{' ' * (len(label) - len(label.lstrip()))}  > {refusal.remedy}", err=err)
+
+
+def _change(change: Change) -> str:
+    return f"{change.added:,} added, {change.changed:,} changed, {change.removed:,} removed"
+
+
+def describe_changes(changes: Mapping[str, Change]) -> list[str]:
+    return [f"{name}: {_change(change)}" for name, change in changes.items()]
+
+
+def show_status(status: HostStatus, *, detailed: bool) -> None:
+    live = status.live
+    parts = ["not live"]
+    if live:
+        parts = [
+            f"release {live.number}",
+            f"{count(live.urls, 'URL')} in {count(live.pages, 'page')}",
+        ]
+        parts[1:] = [f"alias of {status.alias_of}"] if status.alias_of else parts[1:]
+        parts[1:] = parts[1:] if status.crawl else ["crawl = false"]
+    say(f"{status.host}: {', '.join(parts)}", bold=True)
+    for refusal in status.refusals:
+        show_refusal(refusal, "  Refused")
+    if last := status.last_refused:
+        show_refusal(last.refusal, f"  Refused by publish at {last.at}")
+    for alert in status.alerts:
+        show_findings(f"Alert for release {alert.release}, at {alert.at}", [alert], "yellow")
+    if status.pending:
+        label = "Overdue" if status.overdue else "Not built yet"
+        say(f"  {label}: {', '.join(status.pending)}. waypost build does it now.", "yellow")
+    for section in status.sections:
+        if section.rolled_back:
+            say(f"  Rolled back: {section.name}, until its manifest changes", "yellow")
+    for stray in status.strays:
+        show_refusal(stray, "  Not read")
+    if detailed:
+        for release in ([live] if live else []) + status.history:
+            _show_release(release, release is live)
+        for report in status.reports:
+            say()
+            show_report(report)
+
+
+def _show_release(release: ReleaseStatus, is_live: bool) -> None:
+    changes = ["settings"] * release.rules_changed + describe_changes(release.changes)
+    mark = "live" if is_live else ""
+    what = "; ".join(changes) or "no change"
+    say(f"  {release.number:>3} {mark:4}  {release.at}  {release.cause}  ({what})")
+
+
+def show_explanation(found: Explanation) -> None:
+    say(found.url, bold=True)
+    verdict = "Allowed" if found.allowed else "Blocked"
+    say(f"{verdict} for {found.agent}", "green" if found.allowed else "red")
+    say(f"  Group: {', '.join(found.group) or 'none'}. {found.group_reason}")
+    if found.winner is None:
+        say("  No rule matches.")
+    for each in [found.winner, *found.beaten] if found.winner else ():
+        label = "Decided by" if each is found.winner else "  It beats"
+        say(f"  {label} {each.rule}  ({locate(each.file, each.line)})")
+    if found.beaten:
+        say("  The longest rule wins, and Allow wins a tie.")
+    say("Listed" if found.listed else "Not listed", "green" if found.listed else "yellow")
+    for listing in found.listings:
+        say(f"  In {listing.page}, {f'dated {listing.lastmod}' if listing.lastmod else 'no date'}")
+    for row in found.left_out:
+        say(f"  {locate(row.file or row.section, row.line)}: {row.message}: {row.detail}")
+        say(f"    > {row.remedy}")
+    for past in found.history:
+        which = "release" if past.exact else "or shortly before release"
+        why = f": {past.reason}" if past.reason else ""
+        say(f"  {past.change.title()} in {which} {past.release}, at {past.at} ({past.cause}){why}")
+    for note in found.notes:
+        say(f"  {note}")

@@ -1,0 +1,180 @@
+"""What differs between two releases, for people. The names of these fields are public."""
+
+import csv
+import difflib
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, fields, replace
+from functools import partial
+
+import orjson
+
+from waypost.errors import Misuse, StoreError
+from waypost.releases.effects import stated_settings
+from waypost.settings.policy import DEFAULTS_FILE, SITE_FILE
+from waypost.sitemaps.diff import Change, diff_releases
+from waypost.sitemaps.format import lastmod_of, loc_of
+from waypost.state.model import Release
+from waypost.state.objects import page_blocks
+from waypost.state.snapshots import read_state
+from waypost.stores.base import Store
+
+KINDS = ("added", "changed", "removed")
+_FIRST_URLS = 10
+_MAX_FOLDERS = 1000
+_OTHER_FOLDERS = "(other)"
+# What a spreadsheet takes for the start of a formula.
+_FORMULA = ("=", "+", "-", "@", "\t", "\r")
+
+
+@dataclass(frozen=True, slots=True)
+class ChangedUrl:
+    change: str
+    loc: str
+    section: str
+    lastmod: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class ChangedSetting:
+    file: str
+    key: str
+    old: object  # None where the file does not set it
+    new: object
+
+
+@dataclass(frozen=True, slots=True)
+class Diff:
+    host: str
+    from_: int | None  # "from" in JSON. None for the time before the first release
+    to: int | None  # None for a change that is not live
+    robots: str  # a unified diff
+    settings: list[ChangedSetting]
+    added: int = 0
+    changed: int = 0
+    removed: int = 0
+    folders: Mapping[str, Change] = field(default_factory=dict)  # the busiest first
+    urls: list[ChangedUrl] = field(default_factory=list)  # the first of each kind
+    notes: list[str] = field(default_factory=list)
+    ok: bool = True
+
+
+class ChangesFile:
+    """--changes: every changed URL, as CSV or JSON Lines."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self._path = os.fspath(path)
+        self._is_csv = self._path.lower().endswith(".csv")
+        with self._writing(Misuse):
+            self._file = open(self._path, "w", encoding="utf-8", newline="")  # noqa: SIM115
+            self._csv = csv.writer(self._file)
+            if self._is_csv:
+                self._csv.writerow(each.name for each in fields(ChangedUrl))
+
+    def write(self, urls: Iterable[ChangedUrl]) -> None:
+        """All of it is on disk when this returns, so a full disk stops the change itself."""
+        with self._writing(StoreError):
+            for url in urls:
+                if self._is_csv:
+                    cells = url.change, url.loc, url.section, url.lastmod or ""
+                    self._csv.writerow("'" + c if c.startswith(_FORMULA) else c for c in cells)
+                else:
+                    self._file.write(orjson.dumps(url).decode() + "\n")
+            self._file.flush()
+
+    def close(self) -> None:
+        with suppress(OSError):
+            self._file.close()
+
+    @contextmanager
+    def _writing(self, failure: type[Exception]) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            remedy = "Give --changes a path in a folder that exists, with room to write."
+            raise failure(f"Cannot write {self._path}: {error.strerror}. {remedy}") from None
+
+
+def diff_settings(store: Store, host: str, old: Release, new: Release) -> Diff:
+    """A diff without its URLs, which reads no page."""
+    is_live = new.number != old.number
+    texts = [_robots_txt(store, host, each).splitlines(keepends=True) for each in (old, new)]
+    names = [f"robots.txt (release {old.number})", f"robots.txt (release {new.number})"]
+    robots = difflib.unified_diff(
+        texts[0], texts[1], names[0], names[1] if is_live else "robots.txt (new)"
+    )
+    to = new.number if is_live or old is new else None
+    return Diff(host, old.number or None, to, "".join(robots), _settings(old, new))
+
+
+def diff(
+    store: Store,
+    host: str,
+    old: Release,
+    new: Release,
+    section: str | None = None,
+    changes: ChangesFile | None = None,
+) -> Diff:
+    folders: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    first: dict[str, list[ChangedUrl]] = {kind: [] for kind in KINDS}
+
+    def urls() -> Iterator[ChangedUrl]:
+        pages = [each.served_pages for each in (old, new)]
+        if section:
+            pages = [{section: each.get(section, ())} for each in pages]
+        for change in diff_releases(pages[0], pages[1], partial(page_blocks, store)):
+            kind, line, folder = change.kind, change.new or change.old, _folder(change.path)
+            is_new_folder = len(folders) >= _MAX_FOLDERS and folder not in folders
+            folders[_OTHER_FOLDERS if is_new_folder else folder][kind] += 1
+            if changes or len(first[kind]) < _FIRST_URLS:
+                url = ChangedUrl(kind, loc_of(line), change.section, lastmod_of(line) or None)
+                first[kind] += [url][: _FIRST_URLS - len(first[kind])]
+                yield url
+
+    if changes:
+        changes.write(urls())
+    else:
+        list(urls())
+    total = sum(folders.values(), Counter[str]())
+    busiest = sorted(folders.items(), key=lambda each: -each[1].total())
+    return replace(
+        diff_settings(store, host, old, new),
+        added=total["added"],
+        changed=total["changed"],
+        removed=total["removed"],
+        folders={folder: Change(**counts) for folder, counts in busiest},
+        urls=[url for kind in KINDS for url in first[kind]],
+    )
+
+
+def _folder(path: str) -> str:
+    """The first part of the path, or / for a URL at the root."""
+    return path[: path.partition("?")[0].find("/", 1) + 1] or "/"
+
+
+def _robots_txt(store: Store, host: str, release: Release) -> str:
+    """For an alias, what its target serves today."""
+    if release.policy and release.policy.follows:
+        host = release.policy.follows
+        release = read_state(store, host)[0].live
+    if release.policy is None:
+        return ""
+    has_news = any(section.news for section in release.sections.values())
+    origin = release.policy.origin(host)
+    return release.policy.robots_txt(origin, index=bool(release.pages), news=has_news)
+
+
+def _settings(old: Release, new: Release) -> list[ChangedSetting]:
+    found = []
+    for file in (DEFAULTS_FILE, SITE_FILE):
+        was, now = (stated_settings(each.settings, file) for each in (old, new))
+        # The diff of robots.txt shows these better.
+        keys = sorted({*was, *now} - {"group"})
+        found += [
+            ChangedSetting(file, k, was.get(k), now.get(k))
+            for k in keys
+            if was.get(k) != now.get(k)
+        ]
+    return found

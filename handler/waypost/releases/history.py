@@ -1,0 +1,202 @@
+"""Which releases are kept, where, and which one a number or a time stands for.
+
+The newest are in state.json. One that leaves it becomes an object whose key says when it was
+live, so one listing gives the whole history and state.json does not grow.
+"""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime, timedelta
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+from waypost.dates import w3c
+from waypost.errors import Misuse, Refused, quoted
+from waypost.keys import built_prefix, history_prefix
+from waypost.limits import KEPT_RELEASES, MAX_RECENT_RELEASES, MAX_STATE_BYTES, RECENT_SECONDS
+from waypost.releases.settings import site_of
+from waypost.state.codec import decode_release, encode, encode_release
+from waypost.state.model import Release, State
+from waypost.state.snapshots import Snapshot
+from waypost.stores.base import Item, Store
+
+_DAY = 86400
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": _DAY}
+_NAME = re.compile(r"([0-9]+)-([0-9]+)-([0-9]+)\.json")
+_NUMBERS_SHOWN = 12
+
+# A release's number, or the time at which it was live.
+When = int | datetime
+
+
+class Span(NamedTuple):
+    """When a release was live."""
+
+    number: int
+    at: int
+    until: int
+    key: str = ""  # "" while it is in state.json
+
+
+def parse_when(given: int | str | date | timedelta, now: float) -> When:
+    """A number, an ISO date or time (UTC unless it says otherwise), or an age such as 3h."""
+    if isinstance(given, int):
+        return given
+    try:
+        if isinstance(given, str) and re.fullmatch(r"[0-9]{1,15}", given.strip()):
+            return int(given)
+        if isinstance(given, str) and (age := re.fullmatch(r"([0-9]+)([smhd])", given.strip())):
+            given = timedelta(seconds=int(age[1]) * _UNITS[age[2]])
+        if isinstance(given, timedelta):
+            return datetime.fromtimestamp(now, UTC) - given
+        moment = datetime.fromisoformat(str(given).strip().upper())
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        raise Misuse(
+            f"{quoted(given)} names no release. Give its number, a time such as "
+            "2026-03-14T09:00:00Z, a day such as 2026-03-14, or an age such as 30m, 3h or 2d."
+        ) from None
+
+
+def archive(store: Store, snapshot: Snapshot, state: State) -> State:
+    """Store the releases that the next state has no room for. Call it before the swap."""
+    known = {each.number: each for each in (*snapshot.state.releases, *state.releases)}
+    while state.history and len(encode(state)) > MAX_STATE_BYTES:
+        state = replace(state, history=state.history[:-1])
+    for older, newer in pairwise(known[number] for number in sorted(known)):
+        if older.number < state.releases[-1].number:
+            store.put(
+                _key(snapshot.host, Span(older.number, older.at, newer.at)), encode_release(older)
+            )
+    return state
+
+
+def _key(host: str, span: Span) -> str:
+    return f"{history_prefix(host)}{span.number:010}-{span.at}-{span.until}.json"
+
+
+def retained(spans: Sequence[Span], now: int, keep_days: int) -> list[Span]:
+    """Those to keep, newest first as they are given. The first is the live one."""
+    since = now - RECENT_SECONDS
+    recent = [span for span in spans if span.at > since][: MAX_RECENT_RELEASES - 1]
+    today = now - now % _DAY
+    midnights = range(today - keep_days * _DAY, today + 1, _DAY) if keep_days else ()
+    rising = spans[::-1]
+    cuts = [bisect_right(rising, moment, key=lambda span: span.at) for moment in midnights]
+    # For a host that is younger than that, its first release.
+    oldest = max(1, bisect_right(rising, since, key=lambda span: span.at))
+    kept = {*spans[: 1 + KEPT_RELEASES], *recent, *(rising[n - 1] for n in (*cuts, oldest) if n)}
+    return [span for span in spans if span in kept]
+
+
+@dataclass(frozen=True)
+class History:
+    """A host's kept releases. The store is listed only if the state does not hold the answer."""
+
+    store: Store
+    snapshot: Snapshot
+    now: int
+
+    @cached_property
+    def items(self) -> list[Item]:
+        """Everything of the host under built/."""
+        return self.store.items(built_prefix(self.snapshot.host))
+
+    @cached_property
+    def spans(self) -> list[Span]:
+        """Every release that is stored, newest first."""
+        releases = self.snapshot.state.releases
+        ends = [2**62, *(each.at for each in releases)]
+        spans = [Span(each.number, each.at, end) for each, end in zip(releases, ends, strict=False)]
+        prefix = history_prefix(self.snapshot.host)
+        for item in reversed(self.items) if spans and spans[-1].number > 1 else ():
+            if match := _NAME.fullmatch(item.key.removeprefix(prefix)):
+                span = Span(int(match[1]), int(match[2]), int(match[3]), item.key)
+                # Others are left from a swap that failed, or from a state that was deleted.
+                if span.number < spans[-1].number and span.at <= spans[-1].at:
+                    spans.append(span)
+        return spans
+
+    @cached_property
+    def kept(self) -> list[Span]:
+        if not any(span.key for span in self.spans):
+            return self.spans
+        # A removed host's history is kept for as long as its last settings say.
+        settings = next(
+            filter(None, (each.settings for each in self.snapshot.state.releases)), None
+        )
+        return retained(self.spans, self.now, site_of(self.snapshot.host, settings).keep_days)
+
+    def keys_of_releases(self) -> list[str]:
+        """Also of those in the state, which another process may be storing at this moment."""
+        return [span.key or _key(self.snapshot.host, span) for span in self.spans]
+
+    def read(self, span: Span) -> Release | None:
+        if not span.key:
+            return next(each for each in self.snapshot.state.releases if each.number == span.number)
+        blob = self.store.read(span.key)
+        return decode_release(blob.data, f"{self.store.location}/{span.key}") if blob else None
+
+    def whole(self, span: Span) -> Release | None:
+        """A release that has lost an object, as to an earlier Waypost's sweep, is not kept."""
+        release = self.read(span)
+        if release is None or release is self.snapshot.state.live:
+            return release
+        sections = release.sections.values()
+        needed = {key for each in sections for key in each.keys if key != each.report}
+        return release if needed <= self._keys else None
+
+    def releases(self) -> Iterator[Release]:
+        """Newest first."""
+        return filter(None, map(self.whole, self.kept))
+
+    def find(self, when: When) -> tuple[Release, list[str]]:
+        """The release, and a note if it only stands in for the one that was live at that time."""
+        host = self.snapshot.host
+        for span in self.kept:
+            is_match = span.number == when if isinstance(when, int) else span.at <= when.timestamp()
+            if is_match and (release := self.whole(span)):
+                if isinstance(when, int) or when.timestamp() < span.until:
+                    return release, []
+                note = (
+                    f"The release that was live at {w3c(when.timestamp())} is not kept. Release "
+                    f"{span.number}, of {w3c(span.at)}, is the newest kept one before it."
+                )
+                return release, [note]
+        if isinstance(when, int):
+            raise Refused(host, f"There is no kept release {when}.", self.choices())
+        cause = f"No kept release was live at {when.isoformat(timespec='seconds')[:19]}Z."
+        raise Refused(host, cause, self.choices())
+
+    def pair(self, start: When | None, end: When | None) -> tuple[Release, Release, list[str]]:
+        """Two releases to compare: by default the live one, and the one before the second."""
+        if not self.kept:
+            raise Refused(self.snapshot.host, "It has no release yet.", "Run waypost build.")
+        new, notes = self.find(self.kept[0].number if end is None else end)
+        if start is not None:
+            old, more = self.find(start)
+            return old, new, more + notes
+        earlier = (self.whole(span) for span in self.kept if span.number < new.number)
+        old = next(filter(None, earlier), Release())
+        if old.number != new.number - 1:
+            if not old.number:
+                cause = f"No release before {new.number} is kept."
+                raise Refused(self.snapshot.host, cause, "Name one to compare it with, by --from.")
+            notes.append(f"The releases between {old.number} and {new.number} are not kept.")
+        return old, new, notes
+
+    def choices(self) -> str:
+        """A remedy that says what is kept."""
+        kept = [span for span in self.kept if span.key or self.whole(span)]
+        if not kept:
+            return "Publish it first."
+        shown = ", ".join(str(span.number) for span in kept[:_NUMBERS_SHOWN])
+        more = " and others that waypost status shows" if len(kept) > _NUMBERS_SHOWN else ""
+        return f"Give one of {shown}{more}, or a time from {w3c(kept[-1].at)} on."
+
+    @cached_property
+    def _keys(self) -> set[str]:
+        return {item.key for item in self.items}
