@@ -18,13 +18,15 @@ from waypost.findings import CAUTIONS
 from waypost.hosts import normalise_site
 from waypost.keys import DEFAULTS_KEY, local_section_of, section_name
 from waypost.limits import MAX_SECTION_NAME_CHARS
-from waypost.manifests.local import LocalInputs, Source, collect_inputs
+from waypost.manifests.local import DEFAULT_SECTION, LocalInputs, Source, collect_inputs
 from waypost.manifests.manifest import text_of
 from waypost.releases.history import History, parse_when
+from waypost.releases.indexnow import Call, announce, indexnow_url
 from waypost.releases.prune import prune
 from waypost.releases.publish import Applied, Guards, Plan, note_refusals, plan_publish, publish
 from waypost.releases.rollback import Undone, has_undone_defaults, remove, rollback, why_left_alone
 from waypost.releases.sync import sync_host
+from waypost.releases.update import update
 from waypost.releases.updater import StateUpdater
 from waypost.reports import Report, with_file_names
 from waypost.results import (
@@ -92,7 +94,7 @@ class Client:
                 context.store.create()
             updater = StateUpdater(context, host)
             plan = plan_publish(updater, inputs, guards)
-            result = _described(updater, plan, inputs, file, with_urls=diff)
+            result = _described(context, updater.host, plan, inputs, file, with_urls=diff)
             if plan.refusals:
                 note_refusals(context, host, plan.refusals)
             else:
@@ -145,7 +147,7 @@ class Client:
                     updater = StateUpdater(context, name)
                     is_live = updater.snapshot.policy is not None
                     plan = plan_publish(updater, inputs, guards)
-                    return _described(updater, plan, inputs, file, with_urls=is_live)
+                    return _described(context, updater.host, plan, inputs, file, with_urls=is_live)
 
             if not all:
                 host = _host(os.fspath(host))
@@ -163,21 +165,62 @@ class Client:
         is_ok = not errors and not any(not each.ok for each in results)
         return CheckAllResult(is_ok, results, [*errors.values()])
 
+    def update(
+        self,
+        host: str,
+        *sources: Source,
+        section: str | None = None,
+        remove: str | Iterable[str] = (),
+        force: bool = False,
+        strict: bool = False,
+        fail_on: Codes = (),
+        changes: FilePath | None = None,
+        diff: bool = False,
+    ) -> PublishResult:
+        """Add or replace the sources' rows, and take out the URLs of `remove`."""
+        host, context, guards = _host(host), self._context, Guards(force, strict, _codes(fail_on))
+        urls = [remove] if isinstance(remove, str) else list(remove)
+        if not sources and not urls:
+            raise Misuse("Give a file of rows to add or replace, or a URL to --remove.")
+        described = []
+        with _refusals_reported(host), ExitStack() as stack:
+            file = _changes_file(changes, stack)
+            inputs = collect_inputs(host, sources, DEFAULT_SECTION, stack)
+            if inputs.settings:
+                raise Misuse(
+                    f"update changes URLs. Give {min(inputs.settings)} to waypost publish."
+                )
+
+            def describe(plan: Plan) -> None:
+                described.append(_described(context, host, plan, inputs, file, with_urls=diff))
+
+            files = inputs.sections.get(DEFAULT_SECTION, [])
+            applied = update(context, host, files, urls, _section(section), guards, describe)
+        return _unless_refused(_applied(described[0], applied, inputs))
+
     def build(self, host: str | None = None, *, force: bool = False) -> BuildResult:
-        """Bring releases up to date with sites/, and prune. It goes on past a host that fails."""
+        """Bring releases up to date with sites/, announce them, and prune.
+
+        It goes on past a host that fails.
+        """
+        endpoint, calls = indexnow_url(os.environ), list[Call]()
         reports: list[Report] = []
         errors: dict[str, str] = {}
         context = replace(self._unbuilt, on_report=lambda report, _: reports.append(report))
 
         def build(name: str) -> None:
-            prune(StateUpdater(context, name, sync_host(context, name, force=force)))
+            snapshot = sync_host(context, name, force=force)
+            if endpoint and snapshot.state.indexnow.since is not None:
+                announce(context, name, endpoint, calls.append, at_once=True)
+            prune(StateUpdater(context, name, snapshot))
 
         hosts = _hosts(context, host)
         _for_each(hosts, build, errors, threads=1)
         # Afterwards, since an alias is in order only once its target is built.
         statuses = _for_each(hosts, partial(_status, context, False), errors)
         refusals = [HostRefusal(each.host, why) for each in statuses for why in each.refusals]
-        return BuildResult(not (refusals or errors), reports, refusals, [*errors.values()], hosts)
+        is_ok = not (refusals or errors)
+        return BuildResult(is_ok, reports, refusals, [*errors.values()], hosts, calls)
 
     def status(self, host: str | None = None, *, fail_on: Codes = ()) -> StatusResult:
         """What is live, waiting or refused. For one host, all its history and its reports too."""
@@ -436,14 +479,15 @@ def _collect(
 
 
 def _described(
-    updater: StateUpdater,
+    context: BuildContext,
+    host: str,
     plan: Plan,
     inputs: LocalInputs,
     file: ChangesFile | None,
     *,
     with_urls: bool,
 ) -> PublishResult:
-    store, host, old, new = updater.context.store, updater.host, plan.old, plan.new
+    store, old, new = context.store, plan.old, plan.new
     reports = [with_file_names(each, inputs.paths) for each in plan.reports]
     result = PublishResult(not plan.refusals, host, reports)
     if inputs.settings and old.settings:
@@ -461,6 +505,7 @@ def _applied(result: PublishResult, applied: Applied, inputs: LocalInputs) -> Pu
         reports=[with_file_names(each, inputs.paths) for each in applied.reports],
         release=applied.release,
         superseded=applied.superseded,
+        notes=applied.notes,
     )
 
 

@@ -34,6 +34,10 @@ class Entry(NamedTuple):
 _WIDTH = len(Entry._fields)
 
 
+def path_of_record(record: str) -> str:
+    return record.partition("\t")[0]
+
+
 def record_start(path: str) -> str:
     """What this path's record starts with. Only records of earlier paths sort before it."""
     return path + "\t"

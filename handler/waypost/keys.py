@@ -10,6 +10,8 @@ from waypost.settings.policy import DEFAULTS_FILE, ROBOTS_FILE, SITE_FILE
 SITES = "sites/"
 DEFAULTS_KEY = SITES + DEFAULTS_FILE
 BUILT = "built/"
+# An empty object for each host that has something to announce. No host has such a name.
+WAITING = BUILT + "_indexnow/"
 EXPORTS = "exports/"
 EXTENSIONS = ("txt", "jsonl", "ndjson", "json", "csv", "tsv", "xml")
 PARTS = "parts"
@@ -91,6 +93,10 @@ def state_key(host: str) -> str:
 
 def objects_prefix(host: str, build_id: str) -> str:
     return f"{BUILT}{host}/objects/{build_id}-"
+
+
+def cursor_key(host: str) -> str:
+    return f"{BUILT}{host}/indexnow.json"
 
 
 def history_prefix(host: str) -> str:

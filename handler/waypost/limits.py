@@ -68,4 +68,6 @@ MACHINE_CEILING = Ceiling(rows=200_000_000, bytes=32_000_000_000)
 # Derived in docs/performance.md from the functions' time and disk.
 LAMBDA_CEILING = Ceiling(rows=20_000_000, bytes=3_000_000_000)
 INLINE_CEILING = Ceiling(rows=250_000, bytes=16_000_000)
+# An update is held in memory.
+UPDATE_CEILING = Ceiling(rows=500_000, bytes=250_000_000)
 INLINE_SECONDS = 5.0

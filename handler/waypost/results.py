@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from waypost.diagnose.diff import ChangedSetting, Diff
 from waypost.diagnose.status import HostStatus
 from waypost.errors import Refusal
+from waypost.releases.indexnow import Call
 from waypost.reports import Report
 from waypost.sitemaps.diff import Change
 
@@ -49,6 +50,7 @@ class BuildResult:
     refusals: list[HostRefusal]
     errors: list[str]
     hosts: list[str]
+    indexnow: list[Call]
 
 
 @dataclass(frozen=True, slots=True)

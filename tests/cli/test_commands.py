@@ -98,3 +98,49 @@ def test_explain_as_text_and_json(run):
 def test_help_shows_no_python_types(command, run):
     result = run(f"{command} --help")
     assert (result.exit_code, re.findall(r"<(?:bool|str|int|list).*", result.stdout)) == (0, [])
+
+
+def test_diff_update_and_rollback_by_time(run):
+    run(f"publish {HOST} pages.txt", {"pages.txt": ["/a", "/shop/b"]})
+    updated = run(f"update {HOST} - --remove /a", input="/shop/c\n")
+    assert (updated.exit_code, "add it to exclude" in updated.stdout) == (0, True)
+    assert run(f"diff {HOST}").stdout.splitlines() == [
+        "example.com: from release 1 to release 2",
+        "  1 added, 0 changed, 1 removed",
+        "    /: 0 added, 0 changed, 1 removed",
+        "    /shop/: 1 added, 0 changed, 0 removed",
+        "  + https://example.com/shop/c",
+        "  - https://example.com/a",
+    ]
+    found = json.loads(run(f"diff {HOST} --from 2 --to 1 --json").stdout)
+    assert [found[key] for key in ("ok", "from", "to", "added", "robots")] == [True, 2, 1, 1, ""]
+    assert "Updated: pages" in run("status").stdout
+    assert "Removed in release 2" in run(f"explain {HOST}/a").stdout
+    assert "would go back to release 1" in run(f"rollback {HOST} --dry-run").stdout
+    assert "would remove pages from" in run(f"remove {HOST} --section pages --dry-run").stdout
+    assert "Nothing changes" in run(f"rollback {HOST} --to 0s").stdout
+    assert "is new since then" in run("rollback --all --to 1h --yes").stdout
+    for misuse in (
+        "rollback",
+        "rollback --all",
+        "rollback --all --to 1",
+        f"rollback {HOST} --all --to 1h",
+    ):
+        assert run(misuse).exit_code == 2
+    assert run(f"diff {HOST} --section nope").exit_code == run(f"diff {HOST} --to 9").exit_code == 1
+
+
+def test_check_all_and_the_job_summary(run, tmp_path):
+    run(f"publish {HOST} pages.txt", {"pages.txt": [f"/a_b/{n}" for n in range(30)] + ["/"]})
+    files = {"_defaults.toml": '[[group]]\nagents = "*"\ndisallow = ["/a", "/```"]'}
+    env = {"GITHUB_ACTIONS": "true", "GITHUB_STEP_SUMMARY": str(tmp_path / "summary.md")}
+    result = run("check --all _defaults.toml --fail-on all", files, env=env)
+    assert (result.exit_code, "1 of 1 host, and 1 would refuse" in result.stdout) == (1, True)
+    summary = (tmp_path / "summary.md").read_text()
+    assert "````diff\n--- robots.txt (release 1)" in summary
+    assert "\n+Disallow: /a\n+Disallow: /```\n" in summary
+    assert "| /a\\_b/ | 0 | 0 | 30 |" in summary
+    assert "\n- https://example.com/a_b/0\n" in summary
+    assert run("check --all _defaults.toml").exit_code == 0
+    assert run("check --all bad.toml", {"bad.toml": "crawll = 1"}).exit_code == 1
+    assert run("check --all pages.txt").exit_code == run(f"check {HOST}").exit_code == 2

@@ -107,3 +107,20 @@ def test_crawlers_during_publishing_get_whole_files_and_no_404(location, servers
         for each in crawlers:
             each.result()
     assert world.state().retired
+
+
+def test_sixteen_processes_that_update_one_page_lose_nothing(location):
+    world = World(open_store(location))
+    world.publish({"pages.txt": ["/first"]})
+    command = [*WAYPOST, "update", HOST, "-", "--store", location]
+    processes = [
+        subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
+        for _ in range(16)
+    ]
+    # More than a pipe holds, so each write returns only once its process has started up.
+    for number, process in enumerate(processes):
+        process.stdin.write(b"\n" * 200_000 + b"/%02d\n" % number)
+    for process in processes:
+        process.stdin.close()
+    assert [process.wait() for process in processes] == [0] * 16
+    assert world.paths() == [*(f"/{number:02}" for number in range(16)), "/first"]

@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from dataclasses import replace
+from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 
 import pytest
@@ -15,11 +16,12 @@ from tests.support.memory import Watched
 from tests.support.world import HOST, World
 from waypost.errors import Conflict, Refused, StoreError
 from waypost.limits import GRACE_SECONDS
+from waypost.releases.history import History
 from waypost.releases.prune import prune
 from waypost.releases.rollback import rollback
 from waypost.releases.sync import sync_host
 from waypost.releases.updater import StateUpdater
-from waypost.state.snapshots import Snapshot, list_sources, read_state
+from waypost.state.snapshots import Snapshot, list_sources, read_snapshot, read_state
 
 sections = st.sampled_from(["a", "b"])
 sizes = st.integers(1, 9)
@@ -30,6 +32,11 @@ mishaps = st.dictionaries(
     | st.tuples(st.sampled_from(["overtake", "overtake", "delete", "prune"]), sections),
     max_size=2,
 )
+
+
+RULED = ("/a/0", "/b/0")
+# Few, so that a short run moves releases out of the state and prunes them.
+KEPT = 2
 
 
 class Crash(BaseException):
@@ -49,10 +56,13 @@ class Machine(RuleBasedStateMachine):
         self.held = set()
         self.named = {}  # page: when an index last named it
         self.dates = {}
+        self.updates = set()
+        self.listed = {}  # release: its paths, as last observed
         self.has_been_empty = False
         self.warm = self.world.instance(refresh=30)
         self.put("a", 4)
         self.world.sync()
+        self.observe()
 
     def content(self, section, size):
         self.serial += 1
@@ -163,7 +173,55 @@ class Machine(RuleBasedStateMachine):
         with suppress(StoreError, Crash, Refused):
             rollback(self.unreliable(plan), HOST, section, None)
 
-    @rule(seconds=st.sampled_from([-20, 1, 100, GRACE_SECONDS + 1]), plan=mishaps)
+    @rule(back=st.integers(1, 8), by_time=st.booleans(), plan=mishaps)
+    def roll_far_back(self, back, by_time, plan):
+        kept = self.history().kept
+        span = kept[min(back, len(kept) - 1)]
+        with suppress(StoreError, Crash, Refused):
+            to = datetime.fromtimestamp(span.at, UTC) if by_time else span.number
+            rollback(self.unreliable(plan), HOST, None, to)
+
+    @rule(section=sections, plan=mishaps)
+    def update(self, section, plan):
+        self.serial += 1
+        path = f"/{section}/{self.serial % 7}-update{self.serial}"
+        self.updates.add(path)
+        serial = self.serial
+        with suppress(StoreError, Crash):
+            result = self.world.update([path], section=section, context=self.unreliable(plan))
+            # Only another upload, which takes a serial number, or a deletion may have undone it.
+            is_undone = self.serial != serial or any(type(each) is tuple for each in plan.values())
+            assert not result.ok or is_undone or path in self.world.paths()
+
+    def history(self):
+        return History(self.world.store, read_snapshot(self.world.store, HOST), int(self.world.now))
+
+    @rule()
+    def every_kept_release_can_be_brought_back_whole(self):
+        history = self.history()
+        numbers = [span.number for span in history.kept]
+        assert numbers[: 1 + KEPT] == list(range(numbers[0], 0, -1))[: 1 + KEPT]
+        for number in numbers[1:]:
+            copy = World(urls=3)
+            copy.now, copy.store.objects = self.world.now, dict(self.world.store.objects)
+            rollback(copy.context, HOST, None, number)
+            # A section that was not yet under its release's rules is brought under them.
+            assert {*copy.crawl(), *RULED} == {*self.listed[number], *RULED}
+
+    def teardown(self):
+        """What is not kept does not stay stored."""
+        for _ in range(2):
+            self.world.wait(GRACE_SECONDS + 1)
+            prune(StateUpdater(self.world.context, HOST))
+        history = self.history()
+        needed = {f"built/{HOST}/state.json", *history.snapshot.state.keys()}
+        needed.update(history.keys_of_releases(), *(each.keys() for each in history.releases()))
+        assert (
+            history.spans == history.kept == [span for span in history.kept if history.whole(span)]
+        )
+        assert {item.key for item in history.items} <= needed
+
+    @rule(seconds=st.sampled_from([-20, 1, 100, GRACE_SECONDS + 1, 40 * 86400]), plan=mishaps)
     def wait_and_prune(self, seconds, plan):
         self.world.wait(seconds)
         with suppress(StoreError, Crash):
@@ -200,6 +258,7 @@ class Machine(RuleBasedStateMachine):
                         "an older upload came back"
                     )
         self.live = serials
+        self.listed[release.number] = set(self.world.crawl())
 
     @invariant()
     def what_is_named_is_served_whole_and_was_accepted(self):
@@ -211,7 +270,7 @@ class Machine(RuleBasedStateMachine):
         ]
         accepted = [path for serial in self.live.values() for path in self.acceptable[serial]]
         assert len(paths) == len(set(paths))
-        assert set(paths) <= set(accepted) <= {*paths, "/a/0", "/b/0"}
+        assert set(paths) - self.updates <= set(accepted) <= {*paths, *RULED}
         assert "Disallow: /$" not in self.world.get("/robots.txt").text
         self.named.update(dict.fromkeys(pages.keys() - {"/sitemap.xml"}, self.world.now))
         for path, when in self.named.items():
@@ -245,6 +304,12 @@ class Machine(RuleBasedStateMachine):
 
 
 RUN = settings(max_examples=80, stateful_step_count=25)
+
+
+@pytest.fixture(autouse=True)
+def _short_history(monkeypatch):
+    for module in ("state.releases", "releases.history"):
+        monkeypatch.setattr(f"waypost.{module}.KEPT_RELEASES", KEPT)
 
 
 def test_nothing_damages_what_crawlers_see():

@@ -52,6 +52,7 @@ def test_its_history_refusals_reports_and_attempts_are_whole(world):
     assert [each.section for each in status.reports] == [None, "held", "plain", "rich", "plain"]
     assert explain(world.store, f"{HOST}/gone").left_out[0].line == 4
     assert world.sync("building.example")[0].listed == 1
+    assert (world.client.diff(HOST, from_=1).from_, status.alerts, status.indexnow) == (1, [], None)
     rollback(world.context, HOST, None, 1)
     assert len(world.paths()) == 10
 

@@ -7,6 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from lxml import etree
+
 from tests.support.judges import locs
 from tests.support.memory import MemoryStore, Watched
 from waypost.api import Client
@@ -120,6 +122,19 @@ class World:
                 return call(host, *(f"{folder}/{name}" for name in files), **flags)
             except Refused as error:
                 return error.result
+
+    def update(self, rows=None, host=HOST, **flags):
+        files = {} if rows is None else {"update.jsonl": rows}
+        return self.publish(files, host, command="update", **flags)
+
+    def crawl(self, host=HOST):
+        """What a crawler finds: each path with the XML that lists it, in any section."""
+        found = {}
+        for page in self.pages(host) if self.get("/sitemap.xml", host).status == 200 else ():
+            for url, element in zip(locs(page), etree.fromstring(page), strict=True):
+                path = "/" + url.split("/", 3)[3]
+                found.setdefault(path, set()).add(etree.tostring(element, with_tail=False))
+        return found
 
     def state(self, host=HOST):
         return read_state(self.store, host)[0]

@@ -25,6 +25,7 @@ from waypost.cli.options import (
     Json,
     OneSection,
     OptionalFiles,
+    ShowDiff,
     StoreOption,
     Strict,
 )
@@ -45,7 +46,7 @@ def publish(
     strict: Strict = False,
     fail_on: FailOn = "",
     changes: Changes = None,
-    diff: Annotated[bool, typer.Option("--diff", help="Show which URLs change.")] = False,
+    diff: ShowDiff = False,
     store: StoreOption = None,
     as_json: Json = False,
 ) -> None:
@@ -104,6 +105,49 @@ def check(
     _exit(results.ok, results.errors)
 
 
+def update(
+    host: Host,
+    files: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[FILE...]", help="Rows to add or replace, or - for standard input."
+        ),
+    ] = None,
+    section: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Default: the only one, or else pages.")
+    ] = None,
+    remove: Annotated[
+        list[str] | None, typer.Option(metavar="URL", help="Take this out. It may be repeated.")
+    ] = None,
+    force: Force = False,
+    strict: Strict = False,
+    fail_on: FailOn = "",
+    changes: Changes = None,
+    diff: ShowDiff = False,
+    store: StoreOption = None,
+    as_json: Json = False,
+) -> None:
+    """Change some URLs without the whole list.
+
+    Updates hold until the section's manifest has other contents.
+    """
+    with _client(store, as_json) as client:
+        result = _even_if_refused(
+            lambda: client.update(
+                host,
+                *_sources(host, files or []),
+                section=section,
+                remove=remove or (),
+                force=force,
+                strict=strict,
+                fail_on=fail_on,
+                changes=changes,
+                diff=diff or has_job_summary(),
+            )
+        )
+    _finish_publish(result, views.outcome_of(result), as_json)
+
+
 def build(
     host: AnyHost = None,
     force: Annotated[
@@ -112,7 +156,7 @@ def build(
     store: StoreOption = None,
     as_json: Json = False,
 ) -> None:
-    """Bring releases up to date with sites/, and prune old objects."""
+    """Bring releases up to date with sites/, tell IndexNow, and prune old objects."""
     with _client(store, as_json) as client:
         result = client.build(host, force=force)
     _show(result, views.show_build, as_json)

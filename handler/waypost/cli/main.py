@@ -17,6 +17,7 @@ from waypost.cli.commands import (
     remove,
     rollback,
     status,
+    update,
     verify,
 )
 from waypost.cli.serve import serve
@@ -40,7 +41,19 @@ app = typer.Typer(
     epilog="Exit codes: 0 done, 1 input refused or problems found, 2 misuse, "
     "3 store or network failure.",
 )
-for command in (serve, publish, check, build, status, diff, rollback, remove, explain, verify):
+for command in (
+    serve,
+    publish,
+    check,
+    update,
+    build,
+    status,
+    diff,
+    rollback,
+    remove,
+    explain,
+    verify,
+):
     app.command(cls=_Command)(command)
 
 

@@ -44,3 +44,5 @@ Changes = Annotated[
 ]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the effect, and change nothing.")]
 RELEASE_HELP = "A number, a time such as 2026-03-14T09:00:00Z, or an age such as 3h."
+
+ShowDiff = Annotated[bool, typer.Option("--diff", help="Show which URLs change.")]

@@ -9,6 +9,7 @@ from waypost.diagnose.explain import Explanation
 from waypost.diagnose.status import HostStatus, ReleaseStatus
 from waypost.errors import Refusal, locate, quoted
 from waypost.findings import CAUTIONS, Finding
+from waypost.releases.indexnow import BATCH_URLS
 from waypost.reports import FileNote, Report
 from waypost.results import (
     BuildResult,
@@ -29,7 +30,7 @@ MARKS = {"added": "+", "changed": "~", "removed": "-"}
 
 def show_publish(result: PublishResult) -> None:
     for report in result.reports:
-        if report.files or report.cautions:
+        if report.files or report.section:
             show_report(report)
     if result.diff:
         say("The change", bold=True)
@@ -73,6 +74,8 @@ def show_defaults_check(results: CheckAllResult) -> None:
 def show_build(result: BuildResult) -> None:
     for report in result.reports:
         show_report(report)
+    for call in result.indexnow:
+        say(f"{call.host}: {count(call.urls, 'URL')} to IndexNow. {call.error or 'Received.'}")
     say(
         f"{count(len(result.hosts), 'host')} looked at, {count(len(result.reports), 'build')} made."
     )
@@ -181,7 +184,7 @@ def headline(report: Report) -> str:
     if report.section is None:
         return f"{title}: accepted"
     if not report.files and not report.rows:
-        return f"{title}: deleted"
+        return f"{title}: {'updated' if report.pages else 'taken down'}"
     left_out = report.rows - report.listed
     return (
         f"{title}: {count(report.rows, 'row')} read, {report.listed:,} listed "
@@ -263,6 +266,13 @@ def show_status(status: HostStatus, *, detailed: bool) -> None:
     for section in status.sections:
         if section.rolled_back:
             say(f"  Rolled back: {section.name}, until its manifest changes", "yellow")
+        if section.updated:
+            say(f"  Updated: {section.name}, until its manifest changes")
+    if (announcing := status.indexnow) and (detailed or announcing.why):
+        waiting = count(announcing.waiting, "URL") + " or more" * (announcing.waiting >= BATCH_URLS)
+        say(f"  IndexNow: {waiting} waiting. {announcing.why}".rstrip())
+        if detailed:
+            say(f"    The key is at {announcing.key_location}")
     for stray in status.strays:
         show_refusal(stray, "  Not read")
     if detailed:

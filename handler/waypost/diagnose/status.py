@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from operator import attrgetter
 
 from waypost.dates import w3c
@@ -10,13 +11,14 @@ from waypost.hosts import is_site
 from waypost.keys import SITES, why_stray
 from waypost.releases.effects import stated_settings
 from waypost.releases.history import History
+from waypost.releases.indexnow import BATCH_URLS, due_cursor, key_location, urls_of
 from waypost.reports import Report
 from waypost.settings.policy import DEFAULTS_FILE, SITE_FILE, Policy
 from waypost.sitemaps.diff import Change
+from waypost.state.cursor import read_cursor
 from waypost.state.jobs import (
     current,
     deleted_sections,
-    differs_from_source,
     jobs,
     settings_are_due,
 )
@@ -47,6 +49,15 @@ class SectionStatus:
     urls: int
     pages: int
     rolled_back: bool
+    updated: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class IndexNowStatus:
+    key_location: str
+    waiting: int  # counted up to one call's worth
+    why: str
+    given_up: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +77,7 @@ class HostStatus:
     reports: list[Report] = field(default_factory=list)
     alerts: list[Alert] = field(default_factory=list)
     last_refused: LastRefused | None = None
+    indexnow: IndexNowStatus | None = None  # None if it is off
 
     @property
     def needs_attention(self) -> bool:
@@ -95,6 +107,7 @@ def host_status(store: Store, snapshot: Snapshot, now: float, *, reports: bool) 
         ],
         alerts=recent_alerts(state, now),
         last_refused=max(state.last_refused.values(), key=attrgetter("at"), default=None),
+        indexnow=_indexnow(History(store, snapshot, int(now))),
     )
     return replace(status, reports=_reports(store, snapshot)) if reports else status
 
@@ -129,15 +142,35 @@ def _in_effect(release: Release | None) -> object:
     return stated, settings.policy.rules if settings else Policy().rules
 
 
+def _indexnow(history: History) -> IndexNowStatus | None:
+    snapshot = history.snapshot
+    if snapshot.policy is None or snapshot.state.indexnow.since is None:
+        return None
+    cursor = due_cursor(history, read_cursor(history.store, snapshot.host)[0])
+    is_served = any(snapshot.state.live.served_pages.values())
+    deliveries = cursor.deliveries if cursor and is_served else ()
+    urls = (url for each in deliveries for url in urls_of(history.store, snapshot, each))
+    waiting = sum(1 for _ in islice(urls, BATCH_URLS))
+    why = [cursor.error] if cursor and cursor.error else []
+    if waiting and cursor and cursor.paused_until > history.now:
+        why.append(f"The endpoint asked for a pause until {w3c(cursor.paused_until)}.")
+    elif waiting:
+        why.append("The builder sends next, or waypost build with WAYPOST_INDEXNOW_URL set.")
+    given_up = cursor.given_up if cursor else 0
+    why += [f"{given_up:,} were given up after repeated refusals."] if given_up and why else []
+    return IndexNowStatus(key_location(snapshot)[1], waiting, " ".join(why), given_up)
+
+
 def _sections(snapshot: Snapshot) -> Iterator[SectionStatus]:
     """Those that are live, and those whose manifest a rollback is holding back."""
     state = snapshot.state
     for name in sorted({*state.live.sections, *snapshot.sources.sections}):
         section, seen = state.live.sections.get(name), state.seen.get(name)
-        is_rolled_back = differs_from_source(state, name) and not (seen and seen.refusal)
+        is_refused = seen is not None and seen.refusal is not None
         if section:
-            yield SectionStatus(name, section.urls, len(section.pages), is_rolled_back)
-        elif is_rolled_back and current(snapshot, name):
+            is_back = not is_refused and (seen is None or seen.digest != section.manifest_digest)
+            yield SectionStatus(name, section.urls, len(section.pages), is_back, section.is_updated)
+        elif not is_refused and current(snapshot, name):
             yield SectionStatus(name, 0, 0, True)
 
 

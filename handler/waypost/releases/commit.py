@@ -16,7 +16,7 @@ from waypost.settings.policy import ROBOTS_FILE, SITE_FILE
 from waypost.sitemaps.diff import Change
 from waypost.state.jobs import announcement_is_due, deletion_basis, deletions_due, settings_are_due
 from waypost.state.model import SETTINGS, SourceResult, State
-from waypost.state.releases import release, with_alerts, without_last_refused
+from waypost.state.releases import release, with_alerts, with_redated, without_last_refused
 from waypost.state.snapshots import Snapshot, version_of
 
 
@@ -143,16 +143,21 @@ def without_sections(updater: StateUpdater, state: State, names: set[str], cause
 
 
 def commit_sections(
-    updater: StateUpdater, results: Sequence[SectionResult], cause: str = "upload"
+    updater: StateUpdater, results: Sequence[SectionResult], *, is_update: bool = False
 ) -> list[SectionResult]:
-    """Swap in, together, the results that still fit the state. Returns them as they went in."""
+    """Swap in, together, the results that still fit the state. Returns them as they went in.
+
+    An update goes in whole or not at all.
+    """
     committed: list[SectionResult] = []
-    context = updater.context
+    context, cause = updater.context, "update" if is_update else "upload"
     stored: dict[str, tuple[Report, str]] = {}
 
     def change(snapshot: Snapshot) -> State | None:
         nonlocal committed
         fitting = [each for each in results if _still_fits(each, snapshot, context.now())]
+        if is_update and len(fitting) < len(results):
+            fitting = []
         committed = [*map(with_report, judge_sections(updater, snapshot.state.live, fitting))]
         return _with_results(updater, snapshot.state, committed, cause) if committed else None
 
@@ -161,7 +166,7 @@ def commit_sections(
         if not report.files and not result.built:
             return result
         if name not in stored or stored[name][0] != report:
-            stored[name] = report, _store_report(updater, report)
+            stored[name] = report, _store_report(updater, result.whole_report or report)
         return replace(result, report_key=stored[name][1])
 
     updater.update(change)
@@ -203,7 +208,7 @@ def _with_results(
             # There is no upload to refuse, so this is what keeps it from being tried for ever.
             attempts[name] = attempt.stopped()
     accepted = [each for each in results if each.section]
-    uploads = {each.spec.name for each in accepted if each.is_upload and each.source}
+    uploads = {each.spec.name for each in accepted if each.is_upload}
     state = without_last_refused(replace(state, seen=seen, attempts=attempts), uploads)
     # What new rules do to a section belongs to the release that brought the rules.
     for amend in (True, False):
@@ -217,6 +222,7 @@ def _with_results(
                 amend=amend or state.is_placeholder,
             )
             state = with_alerts(state, [each.report for each in some], now)
+            state = state if amend else with_redated(state, [each.report for each in some])
     return state
 
 

@@ -3,10 +3,12 @@
 from dataclasses import replace
 
 from waypost.digests import digest_text
-from waypost.keys import state_key
+from waypost.keys import WAITING, cursor_key, state_key
 from waypost.limits import GRACE_SECONDS
 from waypost.releases.history import History
+from waypost.releases.indexnow import has_work
 from waypost.releases.updater import StateUpdater
+from waypost.state.cursor import read_cursor
 from waypost.state.model import State
 from waypost.state.snapshots import Snapshot
 
@@ -35,6 +37,11 @@ def prune(updater: StateUpdater) -> int:
         # work is used after half the grace period.
         aged = {item.key for item in history.items if item.modified < now - GRACE_SECONDS}
         aged -= {state_key(snapshot.host), *state.keys(), *history.keys_of_releases()}
+        if state.indexnow.since is not None:
+            cursor = read_cursor(store, snapshot.host)[0]
+            aged -= {cursor_key(snapshot.host), *(cursor.keys() if cursor else ())}
+            if has_work(history, cursor):
+                store.put(WAITING + snapshot.host, b"")
         names = [span.key for span in archived]
         if aged and digest_text(*names, *sorted(aged)) != old.pruned:
             releases = filter(None, map(history.read, archived))

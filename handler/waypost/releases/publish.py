@@ -142,6 +142,7 @@ class Applied:
     release: int | None = None  # None if nothing went live
     # Sections for which a newer upload arrived before ours went live.
     superseded: tuple[str, ...] = ()
+    notes: Sequence[str] = ()
 
 
 def publish(updater: StateUpdater, inputs: LocalInputs, plan: Plan, *, force: bool) -> Applied:
@@ -169,7 +170,13 @@ def publish(updater: StateUpdater, inputs: LocalInputs, plan: Plan, *, force: bo
     commit_deletions(updater)
     reports += [committed.get(name, each.report) for name, each in pending.items()]
     superseded = tuple(name for name in versions if name not in committed)
-    return Applied(reports, updater.snapshot.state.live.number, superseded)
+    live = updater.snapshot.state.live
+    notes = [
+        f"The manifest of {name} is as it was, so its updates stay. --force drops them."
+        for name in committed.keys() & versions.keys() & live.sections.keys()
+        if live.sections[name].is_updated
+    ]
+    return Applied(reports, live.number, superseded, sorted(notes))
 
 
 def _commit(updater: StateUpdater, plan: Plan, versions: Mapping[str, str]) -> dict[str, Report]:

@@ -33,7 +33,8 @@ def upload_manifest(updater: StateUpdater, manifest: Manifest, result: SectionRe
     updater.context.progress(f"Uploading {manifest.name}", 0, 1)
     old = updater.snapshot.sources.of(section)
     stale = [part for item in old if is_parts(item.key) for part in own_parts(updater, item)]
-    names = [_stored_name(note.name, note.format) for note in result.report.files]
+    formats = dict(enumerate(note.format for note in result.report.files))
+    names = [_stored_name(each.name, formats.get(at, "")) for at, each in enumerate(manifest.files)]
     # The section "robots" cannot be robots.txt.
     if len(manifest.files) == 1 and section_of(section + names[0]) == section:
         with manifest.files[0].open() as stream:

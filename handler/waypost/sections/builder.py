@@ -79,6 +79,8 @@ class SectionResult:
     is_upload: bool = True
     is_judged: bool = False  # whether the guards on the host as a whole have run
     report_key: str = ""
+    # After an update: the account of the whole section, which is stored in place of `report`.
+    whole_report: Report | None = None
 
     @property
     def section(self) -> Section | None:
@@ -96,51 +98,64 @@ def build_section(
     context: BuildContext, spec: SectionSpec, manifest: Manifest | None
 ) -> SectionResult:
     """Without a manifest, select the live section's own entries again under new rules."""
-    try:
-        with ExitStack() as stack:
-            return _Build(context, spec, manifest, stack).run()
-    except OSError as error:
-        raise StoreError(
-            f"Cannot write temporary files: {error.strerror or error}. "
-            "Free some space, or point TMPDIR at a disk that has some."
-        ) from error
+    live = spec.live
+    held = live.manifest_digest if live and live.is_updated and not spec.force else ""
+    # Updates hold until the manifest has other contents.
+    if manifest and manifest.has_digest(held):
+        return replace(SectionBuild(context, spec, None).run(), digest=held)
+    return SectionBuild(context, spec, manifest).run()
 
 
-class _Build:
-    def __init__(
-        self, context: BuildContext, spec: SectionSpec, manifest: Manifest | None, stack: ExitStack
-    ) -> None:
+class SectionBuild:
+    def __init__(self, context: BuildContext, spec: SectionSpec, manifest: Manifest | None) -> None:
         self._context = context
         self._spec = spec
         self._manifest = manifest
-        self._stack = stack
         self._live = spec.live or Section("", "", 0, ())
-        self._digest = manifest.digest if manifest else self._live.digest
         self._origin = spec.policy.origin(spec.host)
         self._unlisted = Unlisted(spec.policy, spec.site)
         self._row_report = RowReport(manifest.name if manifest else spec.name)
         self._writer = ObjectWriter(context, spec.host)
-        self._line_file = stack.enter_context(closing(LineFile()))
-        self._ledger = stack.enter_context(closing(GzipLines()))
-        stack.callback(self._row_report.left_out_lines.close)
         self._stories: list[Story] = []
-        self._selected = 0
+        # The live pages that stay as they are, without being read.
+        self._kept: list[Page] = []
+        self._selected = self._listed = 0
         self._has_hashes = self._is_counted = False
 
     def run(self) -> SectionResult:
+        try:
+            with ExitStack() as self._stack:
+                self._stack.callback(self._row_report.left_out_lines.close)
+                self._line_file = self._stack.enter_context(closing(LineFile()))
+                self._ledger = self._stack.enter_context(closing(GzipLines()))
+                return self._build()
+        except OSError as error:
+            raise StoreError(
+                f"Cannot write temporary files: {error.strerror or error}. "
+                "Free some space, or point TMPDIR at a disk that has some."
+            ) from error
+
+    def _build(self) -> SectionResult:
         spec, row_report, now = self._spec, self._row_report, self._context.now()
+        source_digest = self._manifest.digest if self._manifest else self._live.digest
+        is_upload = bool(self._manifest or spec.remove)
         section = report = None
         try:
-            self._render(self._read(self._manifest) if self._manifest else self._recall())
-            if self._manifest:
+            self._fill()
+            if is_upload:
                 guards.check_invalid_rows(row_report, finished=True)
                 guards.check_yield(row_report, self._selected)
-            old = [replace(page, key=self._if_stored(page.key)) for page in self._live.pages]
-            pages = self._writer.put_pages(self._line_file, old, f"Writing {spec.name}")
-            report = self._report(len(pages), self._compare(old, pages))
-            section = self._section(pages)
+            kept = set(self._kept)
+            old = [
+                replace(p, key=self._if_stored(p.key)) for p in self._live.pages if p not in kept
+            ]
+            pages = self._writer.put_pages(self._line_file, old, self._kept, f"Writing {spec.name}")
+            report = self._report(
+                len(pages), self._compare(old, [p for p in pages if p not in kept])
+            )
+            section = self._section(source_digest, pages)
             # These come last, so that what a refused upload would change can be shown.
-            if self._manifest and not spec.force:
+            if is_upload and not spec.force:
                 guards.check_shrink(row_report.name, self._live, section)
             if spec.strict:
                 invalid = [each for each in report.left_out if each.code == "invalid"]
@@ -150,60 +165,74 @@ class _Build:
             raise
         except Refused as error:
             report = replace(report or self._report(0, Change()), refusal=error.refusal)
-        return SectionResult(spec, report, now, self._digest, section)
+        return SectionResult(spec, report, now, source_digest, section)
+
+    def _fill(self) -> None:
+        """Write the lines of the pages that are not kept, and the ledger."""
+        if self._manifest:
+            ledger = stored_lines(self._context.store, self._if_stored(self._live.ledger))
+            self._stack.callback(ledger.close)
+            blocks = self._dated(self._manifest, self._read(self._manifest), ledger)
+        else:
+            blocks = self._recall()
+        for entries in blocks:
+            self._context.progress(
+                f"Sorting {self._spec.name}", self._selected, self._row_report.rows
+            )
+            records, lines = self._render(entries)
+            self._ledger.add(records)
+            self._line_file.add(lines)
+        self._is_counted = True
 
     def _read(self, manifest: Manifest) -> Iterator[EntryBlock]:
-        context, row_report = self._context, self._row_report
-        options = ReadOptions(self._spec.host, self._spec.policy, self._spec.table, context.now())
-        records = sorted_records(context, manifest, options, row_report, self._stack)
-        uploaded = min(manifest.uploaded, context.now())
-        blocks = watch_slashes(
-            watch_dates(unique(records, row_report), uploaded, row_report), row_report
-        )
+        spec, row_report, now = self._spec, self._row_report, self._context.now()
+        options = ReadOptions(spec.host, spec.policy, spec.table, now)
+        records = sorted_records(self._context, manifest, options, row_report, self._stack)
+        blocks = watch_dates(unique(records, row_report), min(manifest.uploaded, now), row_report)
+        return watch_slashes(blocks, row_report)
+
+    def _dated(
+        self, manifest: Manifest, blocks: Iterable[EntryBlock], ledger: Iterator[str]
+    ) -> Iterable[EntryBlock]:
         # With no earlier hashes to compare, any date would be invented.
-        if self._live.has_hashes and self._if_stored(self._live.ledger):
-            # A file that was copied with its times may claim to be older than its forerunner.
-            if self._spec.seen and uploaded < self._spec.seen.at:
-                uploaded = context.now()
-            ledger = stored_lines(context.store, self._live.ledger)
-            blocks = date_by_hash(blocks, self._stack.enter_context(closing(ledger)), w3c(uploaded))
-        return self._shown(blocks, row_report.rows)
+        if not (self._live.has_hashes and self._if_stored(self._live.ledger)):
+            return blocks
+        seen, now = self._spec.seen, self._context.now()
+        # A file that was copied with its times may claim to be older than its forerunner.
+        uploaded = now if seen and manifest.uploaded < seen.at else min(manifest.uploaded, now)
+        return date_by_hash(blocks, ledger, w3c(uploaded))
 
     def _recall(self) -> Iterator[EntryBlock]:
         live, store = self._live, self._context.store
         guards.check_size(self._spec.name, self._context.ceiling, rows=live.selected)
-        for key in filter(None, [live.ledger, *(page.key for page in live.pages)]):
-            if not self._if_stored(key):
-                raise StoreError(f"{store.location}/{key} is gone. Publish its section again.")
+        self._require(live.ledger, *(page.key for page in live.pages))
         self._row_report.rows = live.selected
         if report := read_report(store, live.report):
             left_out = read_left_out(store, self._if_stored(live.left_out))
             carry_over(self._row_report, report, left_out, self._spec.table)
-        return self._shown(stored_entries(store, live), live.selected)
+        return stored_entries(store, live)
 
-    def _shown(self, blocks: Iterable[EntryBlock], total: int) -> Iterator[EntryBlock]:
-        for entries in blocks:
-            self._context.progress(f"Sorting {self._spec.name}", self._selected, total)
-            yield entries
+    def _render(self, entries: EntryBlock) -> tuple[list[str], list[str]]:
+        """The ledger's records and the pages' lines. Only the listed stay in `entries`."""
+        self._selected += len(entries)
+        self._has_hashes = self._has_hashes or any(entries.hashes)
+        unlisted = self._unlisted.among(entries.paths)
+        records = entries.ledger_records(unlisted)
+        for index, (code, why) in unlisted.items():
+            self._row_report.leave_out(entries.paths[index], code, entries.places[index], why)
+        entries.drop(unlisted)
+        self._listed += len(entries)
+        self._add_stories(entries)
+        return records, url_lines(entries, self._origin)
 
-    def _render(self, blocks: Iterable[EntryBlock]) -> None:
-        for entries in blocks:
-            self._selected += len(entries)
-            self._has_hashes = self._has_hashes or any(entries.hashes)
-            blocked = self._unlisted.among(entries.paths)
-            self._ledger.add(entries.ledger_records(blocked))
-            for index, (code, why) in blocked.items():
-                self._row_report.leave_out(entries.paths[index], code, entries.places[index], why)
-            entries.drop(blocked)
-            self._line_file.add(url_lines(entries, self._origin))
-            if any(entries.news):
-                pairs = zip(entries.paths, entries.news, strict=True)
-                self._stories += (story_of(self._origin + at, news) for at, news in pairs if news)
-            if len(self._stories) > 10 * MAX_NEWS_URLS:
-                self._stories = newest(self._stories)
-        self._is_counted = True
+    def _add_stories(self, entries: EntryBlock) -> None:
+        if any(entries.news):
+            pairs = zip(entries.paths, entries.news, strict=True)
+            self._stories += (story_of(self._origin + at, news) for at, news in pairs if news)
+        if len(self._stories) > 10 * MAX_NEWS_URLS:
+            self._stories = newest(self._stories)
 
-    def _compare(self, old: list[Page], new: tuple[Page, ...]) -> Change:
+    def _compare(self, old: list[Page], new: list[Page]) -> Change:
         fresh, dates = {page.digest for page in new}, DateChanges()
 
         def read(page: Page) -> Iterable[list[str]]:
@@ -236,7 +265,7 @@ class _Build:
             spec.name,
             tuple(row_report.files),
             rows=row_report.rows,
-            listed=len(self._line_file),
+            listed=self._listed,
             left_out=row_report.left_out.summary(),
             pages=pages,
             pages_written=self._writer.pages_written if pages else 0,
@@ -245,10 +274,10 @@ class _Build:
             removed=change.removed,
         ).with_findings(row_report.warnings.summary())
 
-    def _section(self, pages: tuple[Page, ...]) -> Section:
+    def _section(self, manifest_digest: str, pages: tuple[Page, ...]) -> Section:
         news = json.dumps(newest(self._stories)).encode() if self._stories else None
         return Section(
-            digest=self._digest,
+            digest=manifest_digest,
             basis=self._spec.policy.basis,
             selected=self._selected,
             pages=pages,
@@ -258,6 +287,14 @@ class _Build:
             ledger=self._writer.put("ledger.tsv.gz", self._ledger.finish()),
             news=self._writer.put("news.json", news),
         )
+
+    def _require(self, *keys: str) -> None:
+        for key in keys:
+            if key and not self._if_stored(key):
+                location = self._context.store.location
+                raise StoreError(
+                    f"{location}/{key} is gone. Publish its section again, with --force."
+                )
 
     def _if_stored(self, key: str) -> str:
         """Checking lets a new build repair a release that has lost an object."""

@@ -10,6 +10,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate
+from operator import attrgetter
 from typing import IO, TypeVar
 
 from waypost.keys import objects_prefix
@@ -86,19 +87,21 @@ class ObjectWriter:
     def put_report(self, report: Report) -> str:
         return self.put("report.json", report.to_bytes())
 
-    def put_pages(self, line_file: LineFile, old: list[Page], stage: str) -> tuple[Page, ...]:
-        """Pages are uploaded while later ones are packed."""
+    def put_pages(
+        self, line_file: LineFile, old: list[Page], kept: list[Page], stage: str
+    ) -> tuple[Page, ...]:
+        """Write the ranges of the old pages but those kept. Pages go up while others are packed."""
         is_large = line_file.size(0, len(line_file)) > _THREADS_FROM_BYTES
         pages: list[Page] = []
         with ThreadPoolExecutor(2) as packers, ThreadPoolExecutor(4) as uploaders:
             pack = partial(_ahead, packers, 3) if is_large else map
             upload = partial(_ahead, uploaders, 4) if is_large else map
-            drafts = Paginator(line_file, old, self._context.limits).drafts(pack)
+            drafts = Paginator(line_file, old, self._context.limits, kept).drafts(pack)
             for draft in upload(self._put_page, drafts):
                 pages.append(draft.page)
                 self.pages_written += draft.body is not None
                 self._context.progress(stage, draft.span.end, len(line_file))
-        return tuple(keep_names(pages, old))
+        return tuple(sorted([*keep_names(pages, old), *kept], key=attrgetter("start")))
 
     def _put_page(self, draft: Draft) -> Draft:
         key = self.put(f"{draft.span.first}.xml.gz", draft.body) or draft.page.key

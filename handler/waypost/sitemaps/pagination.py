@@ -55,8 +55,14 @@ Mapper = Callable[[Callable[[Span], Draft], Iterable[Span]], Iterable[Draft]]
 
 
 class Paginator:
-    def __init__(self, lines: UrlLines, old: Sequence[Page], limits: PageLimits) -> None:
-        """An old page with an empty key keeps its range but is compressed anew."""
+    def __init__(
+        self, lines: UrlLines, old: Sequence[Page], limits: PageLimits, kept: Sequence[Page] = ()
+    ) -> None:
+        """An old page with an empty key keeps its range but is compressed anew.
+
+        `lines` holds nothing in the ranges of the pages that are `kept`, and no draft crosses one.
+        """
+        self._barriers = [page.start for page in kept]
         self._lines = lines
         self._old = old
         self._limits = limits
@@ -134,7 +140,9 @@ class Paginator:
         for draft in drafts:
             number = held.span.number or draft.span.number
             both = Span(held.span.first, draft.span.end, held.span.start, number)
-            if self._load(both, held.page.gzip_bytes + draft.page.gzip_bytes) <= _FILL_TO_MERGE:
+            load = self._load(both, held.page.gzip_bytes + draft.page.gzip_bytes)
+            gaps = {bisect_left(self._barriers, each.page.start) for each in (held, draft)}
+            if load <= _FILL_TO_MERGE and len(gaps) == 1:
                 held = self._pack(both)
             else:
                 yield held

@@ -3,7 +3,7 @@
 import inspect
 import json
 from collections.abc import Callable, Mapping
-from dataclasses import fields, is_dataclass
+from dataclasses import fields, is_dataclass, replace
 from itertools import pairwise
 from typing import Any, TypeVar
 
@@ -14,6 +14,7 @@ from waypost.sitemaps.pages import HighWaterMark, Page
 from waypost.state.model import (
     Alert,
     Attempt,
+    IndexNow,
     LastChange,
     LastRefused,
     Release,
@@ -108,6 +109,7 @@ def _state(record: dict[str, Any]) -> State:
     releases = [_release(record["live"], Release())]
     for older in record["history"]:
         releases.append(_release(older, releases[-1]))
+    indexnow = _record(IndexNow, record.get("indexnow", {}))
     return State(
         revision=int(record["revision"]),
         live=releases[0],
@@ -128,6 +130,7 @@ def _state(record: dict[str, Any]) -> State:
             for name, each in record.get("last_refused", {}).items()
         },
         pruned=record.get("pruned", ""),
+        indexnow=replace(indexnow, redated=tuple((n, name) for n, name in indexnow.redated)),
     )
 
 

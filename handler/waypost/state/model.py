@@ -24,7 +24,7 @@ class Settings:
 
 @dataclass(frozen=True, slots=True)
 class Section:
-    digest: str  # of its manifest
+    digest: str  # of its manifest, then "+" and an id if it has been updated since
     basis: str  # of the policy that selected it
     selected: int  # URLs before robots filtering, which is what the guards compare
     pages: tuple[Page, ...]
@@ -39,6 +39,14 @@ class Section:
     @property
     def urls(self) -> int:
         return sum(page.urls for page in self.pages)
+
+    @property
+    def manifest_digest(self) -> str:
+        return self.digest.partition("+")[0]
+
+    @property
+    def is_updated(self) -> bool:
+        return self.digest != self.manifest_digest
 
     @property
     def keys(self) -> list[str]:
@@ -152,6 +160,14 @@ class LastRefused:
 
 
 @dataclass(frozen=True, slots=True)
+class IndexNow:
+    key: str = ""  # the one that Waypost made and serves
+    since: int | None = None  # the release that was live when it was turned on. None if it is off
+    # Recent releases that warned dates_move_together, each with the section.
+    redated: tuple[tuple[int, str], ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
 class State:
     # Rises with every swap, so that no two states share an ETag.
     revision: int = 0
@@ -166,11 +182,12 @@ class State:
     retired: tuple[Retired, ...] = ()
     stamps: Mapping[str, LastChange] = field(default_factory=dict)
     announced: bool = False  # whether robots.txt names the sitemap
-    # Earlier releases of Waypost drop the fields below, so nothing served may depend on them.
+    # Earlier releases of Waypost drop the fields below, so no sitemap may depend on them.
     alerts: tuple[Alert, ...] = ()  # newest first
     last_refused: Mapping[str, LastRefused] = field(default_factory=dict)  # by source
     # A digest of what the last pruning found stored and needed, which spares an idle one the work.
     pruned: str = ""
+    indexnow: IndexNow = field(default_factory=IndexNow)
 
     @property
     def policy(self) -> Policy | None:

@@ -38,6 +38,11 @@ class GzipLines:
         if len(self._pending) >= 100:
             self._flush()
 
+    def add_bytes(self, lines: bytes) -> None:
+        self._flush()
+        self._file.write(self._compressor.compress(lines))
+        self._is_empty &= not lines
+
     def finish(self) -> IO[bytes] | None:
         """The gzipped lines, or None if there were none."""
         self._flush()
@@ -75,6 +80,14 @@ def stored_lines(store: Store, key: str) -> Generator[str, None, None]:
     if key:
         with store.open(key) as stream:
             yield from lines_in(stream)
+
+
+def stored_chunks(store: Store, key: str) -> Iterator[bytes]:
+    """`stored_lines` without the work for each line: many whole ones at a time."""
+    if key:
+        with store.open(key) as stream, igzip.open(stream) as lines:  # type: ignore[no-untyped-call]
+            while chunk := lines.read(1 << 18) + lines.readline():
+                yield chunk
 
 
 def page_blocks(store: Store, page: Page) -> Iterator[list[str]]:

@@ -14,6 +14,8 @@ from waypost.state.jobs import should_announce
 from waypost.state.model import Alert, LastChange, Release, Retired, Section, Settings, State
 from waypost.state.snapshots import Sources
 
+_REDATED_KEPT = 20
+
 
 @dataclass(frozen=True, slots=True)
 class ReleaseInfo:
@@ -119,3 +121,16 @@ def recent_alerts(state: State, now: float) -> list[Alert]:
 def without_last_refused(state: State, sources: Collection[str]) -> State:
     kept = {name: each for name, each in state.last_refused.items() if name not in sources}
     return replace(state, last_refused=kept)
+
+
+def with_redated(state: State, reports: Iterable[Report]) -> State:
+    """Note the new release's sections whose dates IndexNow is not to be told of."""
+    names = [
+        report.section
+        for report in reports
+        if report.section and any(each.code == "dates_move_together" for each in report.warnings)
+    ]
+    if not names or state.indexnow.since is None:
+        return state
+    redated = (*state.indexnow.redated[-_REDATED_KEPT:], *((state.live.number, n) for n in names))
+    return replace(state, indexnow=replace(state.indexnow, redated=redated))

@@ -17,6 +17,7 @@ from waypost.digests import digest
 from waypost.errors import quoted
 from waypost.gzip_format import GZIP_MAGIC
 from waypost.limits import MAX_LOC_CHARS, MAX_NEWS_URLS, MAX_SITEMAP_URLS
+from waypost.releases.indexnow import key_location
 from waypost.settings.policy import INDEX_PATH
 from waypost.sitemaps.format import NAMESPACE
 from waypost.state.model import State
@@ -63,6 +64,10 @@ PROBLEMS = {
     "held_back": (
         "an earlier release is still served",
         "Wait for cache_seconds to pass, or invalidate the CDN's copy.",
+    ),
+    "indexnow_key": (
+        "the IndexNow key file is not served",
+        "Route its path to the origin, without a redirect. Until then engines refuse every call.",
     ),
     "incomplete": ("not everything was read", "Give a longer --timeout."),
 }
@@ -183,6 +188,10 @@ class Expectations:
         source = source_of_rules(store, snapshot) or snapshot
         name, state = source.host, source.state
         self.is_live = snapshot.policy is not None
+        is_announcing = (
+            snapshot.state.indexnow.since is not None and snapshot.state.live.served_pages
+        )
+        self.indexnow_key = key_location(snapshot)[0] if is_announcing else ""
         if source is not snapshot:
             local_origin = local_origin.replace(host, name, 1)
         self._live = _digests(name, state, local_origin)

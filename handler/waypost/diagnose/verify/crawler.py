@@ -92,6 +92,8 @@ class _Crawl:
             self._notes["The store has nothing live for this host to compare with."] = None
         try:
             self._robots()
+            if self._reached and self._expected and self._expected.indexnow_key:
+                self._key_file(self._expected.indexnow_key)
             while self._queue:
                 done = len(self._seen) - len(self._queue)
                 self._progress(f"Reading {self._authority}", done, len(self._seen))
@@ -130,6 +132,17 @@ class _Crawl:
             self._follow(usual, url, None, False)
         elif not foreign:
             self._notes["The host has no sitemap."] = None
+
+    def _key_file(self, key: str) -> None:
+        url = f"{self._origin}/{key}.txt"
+        try:
+            reply = self._fetcher.get(url, {"Accept-Encoding": "identity"})
+        except Unreachable as error:
+            return self._complain(url, "indexnow_key", None, str(error))
+        if reply.status != 200 or reply.body.removeprefix(b"\xef\xbb\xbf").strip() != key.encode():
+            detail = "it does not hold the key" if reply.status == 200 else f"status {reply.status}"
+            self._complain(url, "indexnow_key", None, detail)
+        return None
 
     def _follow(self, given: str, source: str, line: int | None, from_index: bool) -> bool:
         """Queue a sitemap. False if it is on another host."""

@@ -1,0 +1,278 @@
+"""Tell IndexNow's search engines which URLs have changed. Delivery is at least once."""
+
+import json
+import math
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
+from email.utils import parsedate_to_datetime
+from functools import partial
+from itertools import islice, pairwise
+
+from waypost.errors import Conflict, Misuse, quoted
+from waypost.hosts import is_site
+from waypost.keys import WAITING
+from waypost.releases.history import History
+from waypost.releases.settings import site_of
+from waypost.robots.matcher import matcher_for
+from waypost.sections.context import BuildContext
+from waypost.settings.policy import Policy
+from waypost.sitemaps.diff import diff_releases
+from waypost.sitemaps.format import loc_of
+from waypost.state.cursor import Cursor, Delivery, Listed, read_cursor, swap_cursor
+from waypost.state.objects import surviving_blocks
+from waypost.state.snapshots import Snapshot, read_snapshot, read_state
+from waypost.stores.base import Store
+
+BATCH_URLS = 10_000
+_TIMEOUT_SECONDS = 30
+_LEASE_SECONDS = 120
+_LONGEST_PAUSE_SECONDS = 86400
+# After each refusal, time for a person to mend the key file. One more, and the batch is given up.
+_SECONDS_AFTER_REFUSALS = (1800, 7200, 28800)
+_LASTMOD = re.compile(r"<lastmod>[^<]*</lastmod>")
+_REMEDIES = {
+    403: "Check that the key file is served, with waypost verify.",
+    422: "Check that the key file is served on this host, with waypost verify.",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """The names of these fields are public: they appear in --json and in the log."""
+
+    host: str
+    urls: int
+    status: int | None  # None if there was no answer
+    error: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class _Reply:
+    status: int | None
+    error: str | None = None
+    is_refusal: bool = False  # the same call would fail again
+    pause: float = 0
+
+
+def indexnow_url(environ: Mapping[str, str]) -> str:
+    """It has no default, so that trying Waypost out tells nobody."""
+    url = environ.get("WAYPOST_INDEXNOW_URL", "").strip()
+    if url and not re.fullmatch(r"(?i)https?://[^\s/]+\S*", url):
+        raise Misuse(f"WAYPOST_INDEXNOW_URL is {quoted(url)}. Set it to a full URL, or unset it.")
+    return url
+
+
+def waiting_hosts(store: Store) -> list[str]:
+    return [item.name for item in store.items(WAITING) if is_site(item.name)]
+
+
+def key_location(snapshot: Snapshot) -> tuple[str, str]:
+    """The key, and its file's URL."""
+    given = site_of(snapshot.host, snapshot.state.live.settings).indexnow
+    key = given if isinstance(given, str) else snapshot.state.indexnow.key
+    return key, f"{(snapshot.policy or Policy()).origin(snapshot.host)}/{key}.txt"
+
+
+def due_cursor(history: History, stored: Cursor | None) -> Cursor | None:
+    """The cursor, with what has changed since among its deliveries. None if nothing can be due."""
+    state = history.snapshot.state
+    since, live = state.indexnow.since, state.live
+    if since is None:
+        return None
+    cursor = stored if stored and stored.since == since else _first_cursor(history, since)
+    # Changes that pile up behind a failing call go as one, so that no URL is sent twice.
+    is_busy = cursor is None or any(not each.refusals for each in cursor.deliveries)
+    if cursor is None or is_busy or not any(live.served_pages.values()):
+        return cursor
+    redated = [(n, name) for n, name in state.indexnow.redated if n > cursor.queued.release]
+    # Such a release goes by itself, so that true dates before and after it are still sent.
+    stops = {n - back for n, _ in redated for back in (0, 1)} - {cursor.queued.release, live.number}
+    spans = [span for span in reversed(history.kept) if span.number in stops] if stops else []
+    between = [
+        each for each in map(history.whole, spans) if each and any(each.served_pages.values())
+    ]
+    deliveries = (
+        Delivery(old, new, tuple(name for n, name in redated if old.release < n <= new.release))
+        for old, new in pairwise([cursor.queued, *map(Listed.of, [*between, live])])
+        if old.pages != new.pages
+    )
+    return replace(cursor, queued=Listed.of(live), deliveries=(*cursor.deliveries, *deliveries))
+
+
+def _first_cursor(history: History, since: int) -> Cursor | None:
+    """What was live when IndexNow was turned on is not announced, nor is a host's first list."""
+    state = history.snapshot.state
+    spans = (span for span in reversed(history.kept) if span.number >= since)
+    first = next((r for r in map(history.whole, spans) if r and any(r.served_pages.values())), None)
+    if first is None or first is state.live:
+        return None
+    return Cursor(since, state.indexnow.key, Listed.of(first))
+
+
+def has_work(history: History, stored: Cursor | None) -> bool:
+    if not any(history.snapshot.state.live.served_pages.values()):
+        return False
+    cursor = due_cursor(history, stored)
+    return cursor is not None and bool(cursor.deliveries)
+
+
+def urls_of(store: Store, snapshot: Snapshot, delivery: Delivery) -> Iterator[tuple[str, str]]:
+    """The path and URL of each change that is still to be sent."""
+    rules = matcher_for((snapshot.policy or Policy()).rules, "bingbot")
+    old, new = (
+        {
+            name: [page for page in some if page.last > delivery.after]
+            for name, some in end.pages.items()
+        }
+        for end in (delivery.old, delivery.new)
+    )
+    for change in diff_releases(old, new, partial(surviving_blocks, store)):
+        if change.path <= delivery.after or not rules.allows(change.path):
+            continue
+        if change.section in delivery.redated and change.kind == "changed":
+            was, now = (_LASTMOD.sub("", line) for line in (change.old, change.new))
+            if was == now:
+                continue
+        yield change.path, loc_of(change.new or change.old)
+
+
+def announce(
+    context: BuildContext,
+    host: str,
+    endpoint: str,
+    on_call: Callable[[Call], None],
+    *,
+    at_once: bool = False,
+) -> None:
+    """Send what is waiting. `at_once` does not wait to try a refused batch again."""
+    store = context.store
+
+    def look() -> tuple[History, Cursor | None, str | None]:
+        # The cursor comes first, or a slow reader could queue a step back to an older release.
+        cursor, version = read_cursor(store, host)
+        return History(store, read_snapshot(store, host), context.now()), cursor, version
+
+    history, stored, version = look()
+    # A conflict means that another sender has the lease.
+    with suppress(Conflict):
+        while has_work(history, stored) and (cursor := due_cursor(history, stored)):
+            if context.now() < max(cursor.leased_until, cursor.paused_until):
+                return
+            if not _Sender(context, history.snapshot, version, endpoint, on_call).run(
+                cursor, at_once
+            ):
+                return
+            history, stored, version = look()
+        store.delete(WAITING + host)
+        # A release since we looked may have put the mark that we have just deleted.
+        if read_state(store, host)[1] != history.snapshot.version:
+            store.put(WAITING + host, b"")
+
+
+class _Sender:
+    _cursor: Cursor
+
+    def __init__(
+        self,
+        context: BuildContext,
+        snapshot: Snapshot,
+        version: str | None,
+        endpoint: str,
+        on_call: Callable[[Call], None],
+    ) -> None:
+        self._context = context
+        self._snapshot = snapshot
+        self._version = version
+        self._endpoint = endpoint
+        self._on_call = on_call
+
+    def run(self, cursor: Cursor, at_once: bool) -> bool:
+        """True if nothing of this cursor is left."""
+        self._save(cursor)
+        for delivery in cursor.deliveries:
+            is_due = at_once or delivery.retry_at <= self._context.now()
+            if is_due and not self._deliver(delivery):
+                break
+        self._save(self._cursor, is_leased=False)
+        return not self._cursor.deliveries
+
+    def _deliver(self, delivery: Delivery) -> bool:
+        """False if the endpoint is failing. A refusal holds up only its own delivery."""
+        urls = urls_of(self._context.store, self._snapshot, delivery)
+        while batch := list(islice(urls, BATCH_URLS)):
+            reply, now = self._post([url for _, url in batch]), self._context.now()
+            self._on_call(Call(self._snapshot.host, len(batch), reply.status, reply.error))
+            self._cursor = replace(self._cursor, error=reply.error or "")
+            if reply.error and not reply.is_refusal:
+                self._cursor = replace(self._cursor, paused_until=now + math.ceil(reply.pause))
+                return False
+            if reply.error and delivery.refusals < len(_SECONDS_AFTER_REFUSALS):
+                retry_at = now + _SECONDS_AFTER_REFUSALS[delivery.refusals]
+                self._advance(
+                    delivery, replace(delivery, refusals=delivery.refusals + 1, retry_at=retry_at)
+                )
+                return True
+            if reply.error:
+                self._cursor = replace(self._cursor, given_up=self._cursor.given_up + len(batch))
+            refusals = delivery.refusals if reply.error else 0
+            sent = replace(delivery, after=batch[-1][0], refusals=refusals)
+            self._advance(delivery, sent)
+            delivery = sent
+        self._advance(delivery, None)
+        return True
+
+    def _advance(self, old: Delivery, new: Delivery | None) -> None:
+        deliveries = (new if each is old else each for each in self._cursor.deliveries)
+        self._save(replace(self._cursor, deliveries=tuple(filter(None, deliveries))))
+
+    def _save(self, cursor: Cursor, *, is_leased: bool = True) -> None:
+        until = self._context.now() + _LEASE_SECONDS if is_leased else 0
+        self._cursor = replace(cursor, leased_until=until)
+        self._version = swap_cursor(
+            self._context.store, self._snapshot.host, self._cursor, self._version
+        )
+
+    def _post(self, urls: list[str]) -> _Reply:
+        # Imported late so that publish does not wait for it.
+        import urllib3
+
+        key, location = key_location(self._snapshot)
+        body = {"host": self._snapshot.host, "key": key, "keyLocation": location, "urlList": urls}
+        headers = {"Content-Type": "application/json; charset=utf-8", "User-Agent": "Waypost"}
+        try:
+            with urllib3.PoolManager(retries=False, timeout=_TIMEOUT_SECONDS) as pool:
+                response = pool.request(
+                    "POST",
+                    self._endpoint,
+                    body=json.dumps(body),
+                    headers=headers,
+                    preload_content=False,
+                )
+                with closing(response):
+                    # One read, so that an endless answer cannot hold the lease.
+                    text = (
+                        ""
+                        if response.status < 300
+                        else response.read1(2000).decode(errors="replace")
+                    )
+        except (urllib3.exceptions.HTTPError, OSError) as error:
+            return _Reply(None, f"The endpoint gave no answer ({type(error).__name__}).")
+        status = response.status
+        if status in (200, 202):
+            return _Reply(status)
+        is_refusal = status < 500 and status not in (408, 429)
+        if "SiteVerificationNotCompleted" in text:
+            return _Reply(status, "The endpoint has not yet checked the key file.")
+        why = f"The endpoint answered {status}. {_REMEDIES.get(status, '')}".rstrip()
+        return _Reply(status, why, is_refusal, self._pause(response.headers.get("retry-after", "")))
+
+    def _pause(self, retry_after: str) -> float:
+        try:
+            if retry_after.strip().isdigit():
+                return min(int(retry_after), _LONGEST_PAUSE_SECONDS)
+            seconds = parsedate_to_datetime(retry_after).timestamp() - self._context.now()
+        except (ValueError, OverflowError):
+            return 0
+        return min(seconds, _LONGEST_PAUSE_SECONDS)

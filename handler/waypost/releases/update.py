@@ -1,0 +1,117 @@
+"""`update`: change some URLs without the whole list."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+from waypost.errors import Misuse, Refused, StoreError, quoted
+from waypost.manifests.local import DEFAULT_SECTION
+from waypost.manifests.manifest import File, Manifest
+from waypost.releases.commit import commit_sections, commit_settings
+from waypost.releases.publish import Applied, Guards, Plan, judge_plan
+from waypost.releases.sync import spec_for, sync_jobs
+from waypost.releases.updater import StateUpdater
+from waypost.sections.context import BuildContext
+from waypost.sections.patterns import Unlisted
+from waypost.sections.update import SectionUpdate
+from waypost.sitemaps.diff import LineFinder
+from waypost.state.jobs import jobs
+from waypost.state.objects import page_blocks
+from waypost.urls import BadUrl, ForeignUrl, site_path
+
+_TRIES = 100
+
+
+def update(
+    context: BuildContext,
+    host: str,
+    files: Sequence[File],
+    remove: Sequence[str],
+    section: str | None,
+    guards: Guards,
+    on_plan: Callable[[Plan], None],
+) -> Applied:
+    """`on_plan` sees the change once, before it goes live."""
+    for tries in range(_TRIES):
+        # Its own updater, so that a waiting upload is a release of its own.
+        waiting = StateUpdater(context, host)
+        commit_settings(waiting)
+        sync_jobs(waiting, [j for j in jobs(waiting.snapshot) if section in (None, j.section)])
+        updater = StateUpdater(context, host, waiting.snapshot)
+        plan, notes = _plan(updater, files, remove, section, guards)
+        if not tries:
+            on_plan(plan)
+        if plan.refusals:
+            return Applied(plan.reports)
+        changing = [each for each in plan.results if each.built]
+        committed = commit_sections(updater, changing, is_update=True)
+        if committed or not changing or updater.has_released:
+            reports = {each.spec.name: each.report for each in (*plan.results, *committed)}
+            number = updater.snapshot.state.live.number
+            return Applied([*reports.values()], number, notes=notes)
+    raise StoreError(f"{host} kept changing. Try again.")
+
+
+def _plan(
+    updater: StateUpdater,
+    files: Sequence[File],
+    remove: Sequence[str],
+    section: str | None,
+    guards: Guards,
+) -> tuple[Plan, list[str]]:
+    context, snapshot, live = updater.context, updater.snapshot, updater.snapshot.state.live
+    if live.policy is None:
+        raise Refused(updater.host, "It is not live.", "Publish its whole list first.")
+    if section or files:
+        target = section or (min(live.sections) if len(live.sections) == 1 else DEFAULT_SECTION)
+        if target not in live.sections:
+            names = ", ".join(sorted(live.sections)) or "none"
+            remedy = f"Give --section one of its own ({names}), or publish that section first."
+            raise Refused(updater.host, f"It has no live section {quoted(target)}.", remedy)
+    paths = sorted({_path(url, live.policy.origin(updater.host)) for url in remove})
+    holders, notes = _holders(updater, paths, section)
+    plan = Plan(live, live)
+    if files:
+        title = files[0].name if len(files) == 1 else target
+        plan.manifests[target] = Manifest(title, files, context.now())
+    for name in sorted({*holders, *plan.manifests}):
+        spec = spec_for(snapshot, name, force=guards.force)
+        if live.sections[name].basis != spec.policy.basis:
+            remedy = f"Run waypost build {updater.host}, and try again."
+            raise Refused(name, "This section is not yet under the live rules.", remedy)
+        spec = replace(spec, strict=guards.strict, remove=frozenset(paths))
+        plan.results.append(SectionUpdate(context, spec, plan.manifests.get(name)).run())
+    return judge_plan(updater, plan, guards, new_rules=False), notes
+
+
+def _path(url: str, origin: str) -> str:
+    """A URL is known by its path, so either scheme will do."""
+    try:
+        return site_path(re.sub(r"(?i)^\s*https?://", "//", url), origin)
+    except ForeignUrl as error:
+        raise Misuse(f"{error} is not on {origin}. Give --remove a URL of this host.") from None
+    except BadUrl as error:
+        raise Misuse(f"{error}. Give --remove a full URL, or a path that starts with /.") from None
+
+
+def _holders(
+    updater: StateUpdater, paths: Sequence[str], section: str | None
+) -> tuple[set[str], list[str]]:
+    """The sections that may hold these paths, and what to tell the user about them."""
+    live = updater.snapshot.state.live
+    pages = {name: each for name, each in live.section_pages.items() if section in (None, name)}
+    finder = LineFinder(pages, partial(page_blocks, updater.context.store))
+    listings = {path: finder.find(path) for path in paths}
+    names = {name for lines in listings.values() for name in lines}
+    spec = spec_for(updater.snapshot, "")
+    if Unlisted(spec.policy, spec.site).among(paths):
+        # Left in a ledger, such a URL would come back with other rules.
+        names.update(name for name in pages if live.sections[name].ledger)
+    notes = [f"{path} was not listed." for path, lines in listings.items() if not lines]
+    if len(notes) < len(paths):
+        notes.append(
+            "The next export can bring a removed URL back. To keep one out for good, add it to "
+            "exclude in site.toml."
+        )
+    return names, notes

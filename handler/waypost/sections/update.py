@@ -1,0 +1,203 @@
+"""Change some URLs of a live section. It is a build that fills only the pages they fall on."""
+
+from bisect import bisect_left, bisect_right
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import asdict, replace
+from itertools import chain, compress, pairwise
+
+from waypost.entries import Entry, EntryBlock, path_of_record
+from waypost.errors import quoted
+from waypost.findings import Findings
+from waypost.limits import UPDATE_CEILING
+from waypost.manifests.manifest import Manifest
+from waypost.reports import FileNote, Report
+from waypost.sections import guards
+from waypost.sections.builder import SectionBuild, SectionResult, SectionSpec
+from waypost.sections.context import BuildContext, new_id
+from waypost.sections.row_report import BY_PATTERN
+from waypost.sitemaps.format import path_of
+from waypost.state.objects import (
+    GzipLines,
+    LeftOut,
+    lines_in,
+    read_page,
+    read_report,
+    stored_chunks,
+)
+
+# Reasons that lie in what a row says of its page. Such a row takes its URL out.
+_NOT_PUBLIC = ("status", "canonical", "noindex", "not_a_page")
+# In the account of a whole section, the file that all its updates count as.
+_UPDATES = "an update"
+
+
+class SectionUpdate(SectionBuild):
+    """Its report is about the update's own rows. The section's account is edited beside it."""
+
+    def __init__(self, context: BuildContext, spec: SectionSpec, manifest: Manifest | None) -> None:
+        super().__init__(replace(context, ceiling=UPDATE_CEILING), spec, manifest)
+        self._account = read_report(context.store, self._live.report) or Report(
+            spec.host, spec.name
+        )
+        files = [note for note in self._account.files if note.name != _UPDATES]
+        self._account = replace(self._account, files=(*files, FileNote(_UPDATES)))
+        self._place = str(len(files))
+        self._is_change = False
+
+    def run(self) -> SectionResult:
+        """The result has nothing built if the update changes nothing."""
+        result = super().run()
+        report, built = result.report, result.built
+        if built is None or not (self._is_change or report.refusal):
+            return replace(result, built=None)
+        account = replace(
+            self._account,
+            rows=built.urls + sum(finding.count for finding in self._account.left_out),
+            listed=built.urls,
+            pages=report.pages,
+            pages_written=report.pages_written,
+            **asdict(report.change),
+        )
+        built = replace(built, digest=f"{self._live.manifest_digest}+{new_id()}")
+        return replace(result, built=built, whole_report=account)
+
+    def _fill(self) -> None:
+        self._require(self._live.ledger)
+        given, records, lines = set[str](), dict[str, str](), dict[str, str]()
+        for entries in self._read_rows():
+            given.update(entries.paths)
+            noted, rendered = self._render(entries)
+            for entry in map(Entry.from_record, noted):
+                records[entry.path] = entry._replace(place=self._place).record
+            lines.update(zip(entries.paths, (line[:-1] for line in rendered), strict=True))
+        self._is_counted = True
+        left_out = [row for row in self._take_left_out() if row.code in (*_NOT_PUBLIC, *BY_PATTERN)]
+        paths = sorted({*given, *self._spec.remove, *(row.url for row in left_out)})
+        guards.check_invalid_rows(self._row_report, finished=True)
+        guards.check_yield(self._row_report, len(paths))
+        replaced = self._edit_pages(paths, lines) | self._edit_ledger(paths, records)
+        self._edit_left_out(set(paths), left_out)
+        self._selected += self._live.selected - len(replaced)
+
+    def _read_rows(self) -> Iterable[EntryBlock]:
+        if self._manifest is None:
+            return []
+        blocks = list(self._read(self._manifest))
+        hashed: list[str] = []
+        for entries in blocks:
+            removed = [at for at, path in enumerate(entries.paths) if path in self._spec.remove]
+            for at in removed:
+                detail = f"{quoted(entries.paths[at])} is also given to --remove"
+                self._row_report.leave_out(
+                    entries.paths[at], "duplicate", entries.places[at], detail
+                )
+            entries.drop(removed)
+            hashed += compress(entries.paths, entries.hashes)
+        chunks = stored_chunks(self._context.store, self._live.ledger) if hashed else ()
+        # Only the chunks that hold one of these paths are split into records.
+        near = (_records(chunk) for chunk, some in _with_paths(chunks, hashed) if some)
+        return self._dated(self._manifest, blocks, chain.from_iterable(near))
+
+    def _take_left_out(self) -> list[LeftOut]:
+        """The update's own rows that are left out. The list starts again, for the whole section."""
+        with closing(self._row_report.left_out_lines) as own:
+            stream = own.finish()
+            rows = [LeftOut(*line.split("\t")) for line in lines_in(stream)] if stream else []
+        self._row_report.left_out_lines = self._stack.enter_context(closing(GzipLines()))
+        return [row._replace(place=self._place) for row in rows]
+
+    def _edit_pages(self, paths: Sequence[str], lines: Mapping[str, str]) -> set[str]:
+        """Fill the ranges that change, and keep the other pages. Returns the paths they had."""
+        pages, replaced = self._live.pages, set[str]()
+        cuts = [0, *(bisect_left(paths, page.start) for page in pages[1:]), len(paths)]
+        for page, (first, end) in zip(pages or [None], pairwise(cuts), strict=True):
+            if page and first == end:
+                self._kept.append(page)
+                continue
+            self._require(page.key if page else "")
+            old = read_page(self._context.store, page) if page else []
+            new = _edited(old, paths[first:end], lines, path_of, replaced)
+            if page and new == old:
+                self._kept.append(page)
+            else:
+                self._is_change |= new != old
+                self._line_file.add([line + "\n" for line in new])
+        return replaced
+
+    def _edit_ledger(self, paths: Sequence[str], records: Mapping[str, str]) -> set[str]:
+        """Copy the ledger as bytes, but for the chunks that change. Returns the paths it had."""
+        replaced: set[str] = set()
+        self._stories = []
+        chunks = chain(stored_chunks(self._context.store, self._live.ledger), [b""])
+        for chunk, some in _with_paths(chunks, paths):
+            if some:
+                old = _records(chunk)
+                new = _edited(old, some, records, path_of_record, replaced)
+                self._is_change |= new != old
+                chunk = "".join(record + "\n" for record in new).encode()
+            self._ledger.add_bytes(chunk)
+            if b"<news:news>" in chunk or (self._live.has_hashes and not self._has_hashes):
+                entries = EntryBlock.from_records(_records(chunk))
+                self._has_hashes = self._has_hashes or any(entries.hashes)
+                entries.drop(self._unlisted.among(entries.paths))
+                self._add_stories(entries)
+        return replaced
+
+    def _edit_left_out(self, paths: set[str], rows: Sequence[LeftOut]) -> None:
+        """Replace what the section's account says of these paths."""
+        findings, lines = Findings(), self._row_report.left_out_lines
+        dropped: list[LeftOut] = []
+        for chunk in stored_chunks(self._context.store, self._if_stored(self._live.left_out)):
+            old = _records(chunk)
+            gone = {line for line in old if line.partition("\t")[0] in paths}
+            dropped += (LeftOut(*line.split("\t")) for line in old if line in gone)
+            lines.add(line for line in old if line not in gone)
+        counts, details = Counter(row.code for row in dropped), {row.detail for row in dropped}
+        for each in self._account.left_out:
+            if each.count > counts[each.code]:
+                examples = tuple(one for one in each.examples if one.detail not in details)
+                count = each.count - counts[each.code]
+                findings.extend([replace(each, count=count, examples=examples or each.examples)])
+        for row in rows:
+            findings.add(row.code, _UPDATES, None, row.detail)
+            lines.add(["\t".join(row)])
+        self._account = replace(self._account, left_out=findings.summary())
+
+
+def _records(chunk: bytes) -> list[str]:
+    return chunk.decode().split("\n")[:-1]
+
+
+def _with_paths(
+    chunks: Iterable[bytes], paths: Sequence[str]
+) -> Iterator[tuple[bytes, Sequence[str]]]:
+    """Each chunk of the ledger, with the paths that belong in it. An empty one takes the rest."""
+    first = 0
+    for chunk in chunks:
+        last = path_of_record(chunk[chunk.rfind(b"\n", 0, -1) + 1 :].decode())
+        end = bisect_right(paths, last, first) if chunk else len(paths)
+        yield chunk, paths[first:end]
+        first = end
+
+
+def _edited(
+    lines: list[str],
+    paths: Sequence[str],
+    new: Mapping[str, str],
+    key: Callable[[str], str],
+    replaced: set[str],
+) -> list[str]:
+    """Sorted lines, with each path's line replaced by its new one or taken out."""
+    edited: list[str] = []
+    done = 0
+    for path in paths:
+        at = bisect_left(lines, path, done, key=key)
+        edited += lines[done:at]
+        edited += [new[path]] if path in new else []
+        done = at
+        if at < len(lines) and key(lines[at]) == path:
+            replaced.add(path)
+            done += 1
+    return edited + lines[done:]

@@ -1,0 +1,80 @@
+"""built/<host>/indexnow.json: the pages that were last announced, and how far sending got."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+from waypost.keys import cursor_key
+from waypost.sitemaps.pages import Page
+from waypost.state.model import Release
+from waypost.stores.base import Store
+
+
+@dataclass(frozen=True, slots=True)
+class Listed:
+    """A release, as far as IndexNow cares. It is a copy, since the release may be pruned."""
+
+    release: int
+    pages: Mapping[str, tuple[Page, ...]]
+
+    @classmethod
+    def of(cls, release: Release) -> Self:
+        return cls(release.number, release.served_pages)
+
+
+@dataclass(frozen=True, slots=True)
+class Delivery:
+    """The URLs that differ between two releases."""
+
+    old: Listed
+    new: Listed
+    redated: tuple[str, ...] = ()  # sections in which a new date alone is no change
+    after: str = ""  # the last path that is dealt with
+    refusals: int = 0
+    retry_at: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Cursor:
+    since: int  # as in the state. With another, IndexNow has been off in between
+    key: str
+    queued: Listed  # every change up to this one is sent, or among the deliveries
+    deliveries: tuple[Delivery, ...] = ()
+    leased_until: int = 0
+    paused_until: int = 0
+    error: str = ""  # of the last call
+    given_up: int = 0  # URLs
+
+    def keys(self) -> Iterator[str]:
+        ends = (end for each in self.deliveries for end in (each.old, each.new))
+        for listed in (self.queued, *ends):
+            yield from (page.key for pages in listed.pages.values() for page in pages)
+
+
+def read_cursor(store: Store, host: str) -> tuple[Cursor | None, str | None]:
+    """With its version. A damaged one counts as none, and sending starts again from the history."""
+    blob = store.read(cursor_key(host))
+    if blob is None:
+        return None, None
+    try:
+        record = json.loads(blob.data)
+        deliveries = tuple(map(_delivery, record["deliveries"]))
+        parts = {"queued": _listed(record["queued"]), "deliveries": deliveries}
+        return Cursor(**{**record, **parts}), blob.version
+    except (ValueError, KeyError, TypeError, AttributeError):
+        return None, blob.version
+
+
+def swap_cursor(store: Store, host: str, cursor: Cursor, version: str | None) -> str:
+    return store.swap(cursor_key(host), json.dumps(asdict(cursor)).encode(), version)
+
+
+def _delivery(record: dict[str, Any]) -> Delivery:
+    ends = {end: _listed(record[end]) for end in ("old", "new")}
+    return Delivery(**{**record, **ends, "redated": tuple(record["redated"])})
+
+
+def _listed(record: dict[str, Any]) -> Listed:
+    pages = {name: tuple(Page(**each) for each in some) for name, some in record["pages"].items()}
+    return Listed(record["release"], pages)

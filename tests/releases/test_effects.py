@@ -1,0 +1,208 @@
+"""Changes are judged by what crawlers would see."""
+
+import pytest
+
+from tests.support.events import s3_event
+from tests.support.world import HOST, World, counts, numbered
+from waypost.aws.dispatch import Dispatcher
+from waypost.config import Config
+from waypost.dates import w3c
+from waypost.errors import Misuse
+from waypost.findings import CAUTIONS
+from waypost.logs import log_report
+from waypost.state.model import LastRefused
+
+SHOP = numbered(1000, "/shop/")
+RULES = "User-agent: *\nDisallow: /admin/\n"
+# The file, and its caution or else words of its refusal.
+CASES = {
+    "undefined": ("pages.txt", numbered(1000, "/undefined/"), "mass_removal"),
+    "cut by 40%": ("pages.txt", SHOP[:600], "mass_removal"),
+    "moved under a rule": ("pages.txt", numbered(1000, "/admin/"), "lists 0 URLs where 1,000 are"),
+    "rule over all": ("robots.txt", RULES + "Disallow: /shop", "mass_removal"),
+    "only the home page": ("robots.txt", "User-agent: *\nAllow: /$\nDisallow: /", "mass_removal"),
+    "bingbot": ("robots.txt", RULES + "User-agent: bingbot\nDisallow: /", "crawler_blocked"),
+    "all but Googlebot": (
+        "robots.txt",
+        "User-agent: Googlebot\nDisallow: /admin/\nUser-agent: *\nDisallow: /",
+        "crawler_blocked",
+    ),
+    "lifted": ("robots.txt", "User-agent: *\nAllow: /", "rules_lifted"),
+    "line breaks lost": ("robots.txt", "User-agent: * Disallow: /admin/", "line breaks"),
+    "lost after a comment": ("robots.txt", "# Ours User-agent: * Disallow: /a", "line breaks"),
+    "written as \\n": ("robots.txt", "User-agent: *\\nDisallow: /admin/\\n", "line breaks"),
+    "alias": ("site.toml", 'alias_of = "other.example"', "mass_removal"),
+}
+
+
+@pytest.fixture
+def live(world):
+    world.publish({"robots.txt": RULES}, "other.example")
+    world.publish({"robots.txt": RULES, "pages.txt": SHOP})
+    return world
+
+
+def cautions(reports):
+    return {finding.code for report in reports for finding in report.cautions}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_each_is_refused_or_has_its_caution_and_fail_on_refuses_it(case, live):
+    name, content, expected = CASES[case]
+    before = live.state().live
+    for command in ("check", "publish"):
+        assert not live.publish({name: content}, command=command, fail_on="all").ok
+    assert live.state().live == before
+    result = live.publish({name: content})
+    if expected not in CAUTIONS:
+        assert expected in str(result.reports[-1].refusal)
+        return
+    assert (result.ok, expected in cautions(result.reports)) == (True, True)
+    assert expected in {alert.code for alert in live.status().alerts}
+
+
+@pytest.mark.parametrize("case", [case for case in CASES if CASES[case][2] in CAUTIONS])
+def test_a_plain_upload_raises_an_alert_for_a_day(case, live):
+    name, content, code = CASES[case]
+    live.upload(name, content)
+    for report in live.sync():
+        log_report(live.log, report, 0)
+    assert sum(record["Alerts"] for record in live.log.records) >= 1
+    status = live.client.status
+    assert (status().ok, status(fail_on=code).ok, status(fail_on="listed_twice").ok) == (
+        True,
+        False,
+        True,
+    )
+    live.wait(24 * 3600)
+    assert status(fail_on="all").ok
+
+
+def test_strict_refuses_no_caution_and_force_overrides_fail_on(live):
+    assert live.publish({"pages.txt": SHOP[:700]}, strict=True).ok
+    assert live.publish({"pages.txt": SHOP[:400]}, fail_on="all", force=True).ok
+    with pytest.raises(Misuse, match="no caution"):
+        live.publish({"pages.txt": SHOP}, fail_on="mass_removl")
+
+
+def test_defaults_are_checked_against_every_host_and_alert_on_each(world, tmp_path):
+    hosts = ["a.example", "b.example"]
+    for host in hosts:
+        world.publish({"pages.txt": SHOP}, host)
+    world.publish({"pages.txt": SHOP, "robots.txt": RULES}, "own.example")
+    defaults = tmp_path / "_defaults.toml"
+    defaults.write_text('[[group]]\nagents = "*"\nallow = "/$"\ndisallow = "/"')
+    before = dict(world.store.objects)
+    result = world.client.check(defaults, all=True, fail_on="all", changes=tmp_path / "out")
+    assert [(each.ok, each.diff.removed) for each in result.hosts] == [(False, 1000)] * 2 + [
+        (True, 0)
+    ]
+    assert (world.store.objects, len((tmp_path / "out").read_text().splitlines())) == (before, 2000)
+    world.store.put("sites/_defaults.toml", defaults.read_bytes())
+    world.client.build()
+    assert [each.host for each in world.client.status().hosts if each.alerts] == hosts
+
+
+@pytest.mark.parametrize("upload", [SHOP[:900], []], ids=["waiting", "refused"])
+def test_new_rules_are_judged_against_a_section_with_a_newer_upload(upload, live):
+    live.upload("pages.txt", upload)
+    if not upload:
+        live.sync()
+    result = live.publish({"robots.txt": RULES + "Disallow: /shop"}, command="check")
+    assert (cautions(result.reports), result.diff.removed) == ({"mass_removal"}, 1000)
+
+
+@pytest.mark.parametrize("way", ["publish", "request", "event", "sweep"])
+def test_max_loss_refuses_however_the_manifest_arrives(way, directory):
+    world, cut = World(directory), SHOP[101:] + numbered(500, "/new/")
+    world.publish({"site.toml": "max_loss = 0.1", "pages.txt": SHOP})
+    if way == "publish":
+        refusal = world.publish({"pages.txt": cut}).reports[0].refusal
+    else:
+        world.upload("pages.txt", cut)
+        if way == "request":
+            world.instance(builds=True)("/sitemap.xml")
+        else:
+            event = s3_event(f"sites/{HOST}/pages.txt") if way == "event" else {"sweep": True}
+            Dispatcher(Config(directory.location))(event, None)
+        (refusal,) = world.status().refusals
+    assert "101 of the 1,000 listed URLs" in refusal.cause
+    assert world.status().sections[0].urls == len(world.paths()) == 1000
+    assert world.publish({"pages.txt": SHOP[100:]}).ok
+    assert world.publish({"pages.txt": SHOP[500:]}, force=True).ok
+
+
+def test_what_max_loss_spares(world):
+    settings = "max_loss = 0\n[section.loose]\nmax_loss = 0.5"
+    files = {"small.txt": numbered(19, "/s"), "loose.txt": numbered(40, "/l"), "pages.txt": SHOP}
+    world.publish({"site.toml": settings, **files})
+    assert world.publish({"small.txt": ["/s"], "loose.txt": numbered(20, "/l")}).ok
+    assert world.update(remove=SHOP[:10]).ok
+    assert not world.update([{"loc": SHOP[20], "status": 404}]).ok
+    world.update(numbered(100, "/more"))
+    assert world.client.rollback(HOST).changes["pages"].removed == 100
+
+
+def test_only_publish_refuses_rules_for_max_loss(world):
+    world.publish({"site.toml": "max_loss = 0.1", "pages.txt": SHOP})
+    rules = "User-agent: *\nDisallow: /shop/00001"
+    assert not world.publish({"robots.txt": rules + "\nDisallow: /shop/00002"}).ok
+    world.upload("robots.txt", rules + "\nDisallow: /shop/00002")
+    # Nor is a manifest that comes with them blamed for what they do.
+    world.upload("pages.txt", [*SHOP, "/new"])
+    world.sync()
+    assert (len(world.paths()), world.status().refusals) == (801, [])
+
+
+def test_a_deleted_manifest_stands_refused_until_its_urls_are_elsewhere(world):
+    world.publish({"site.toml": "max_loss = 0.1", "old.txt": SHOP, "other.txt": ["/other"]})
+    world.delete("old.txt")
+    (report,) = world.sync()
+    assert (world.status().refusals, world.status().pending) == ([report.refusal], [])
+    assert ("waypost remove" in report.refusal.remedy, len(world.paths())) == (True, 1001)
+    assert world.sync() == []
+    world.build("new.txt", SHOP)
+    assert (world.status().refusals, list(world.state().live.sections)) == ([], ["other", "new"])
+    world.delete("new.txt")
+    world.sync()
+    world.sync(force=True)
+    assert world.paths() == ["/other"]
+
+
+def test_ordinary_days_stay_quiet(world):
+    world.publish({"site.toml": "max_loss = 0.1", "robots.txt": RULES, "pages.txt": SHOP})
+    for rows in (SHOP + numbered(2000, "/new/"), SHOP[150:] + numbered(2150, "/new/")):
+        assert world.publish({"pages.txt": rows}, fail_on="all").ok
+    # A rename, of which a request for robots.txt sees both halves before anything is built.
+    world.delete("pages.txt")
+    world.upload("shop.txt", rows)
+    world.instance(builds=True)("/robots.txt")
+    assert len(world.paths()) == 3000
+    world.sync()
+    assert world.publish({"shop.txt": rows[:1000], "more.txt": rows[1000:]}, force=True).ok
+    status = world.status()
+    assert (status.alerts, status.refusals, len(status.sections)) == ([], [], 2)
+
+
+def test_what_one_pipeline_overwrites_of_anothers_is_shown(world):
+    theirs = 'timezone = "Asia/Tokyo"\n[[group]]\nagents = "*"\ndisallow = ["/a", "/b"]'
+    world.publish({"site.toml": theirs, "sitemap.txt": SHOP[:50]})
+    ours = '[[group]]\nagents = "*"\ndisallow = "/a"'
+    result = world.publish({"site.toml": ours, "sitemap.txt": numbered(60, "/docs/")})
+    assert [counts(each.cautions) for each in result.reports] == [
+        {"settings_dropped": 1},
+        {"mass_removal": 50},
+    ]
+    assert ("-Disallow: /b" in result.robots, result.settings[0].old) == (True, "Asia/Tokyo")
+
+
+def test_a_refused_publish_is_kept_until_that_source_is_accepted(live):
+    refusal = live.publish({"pages.txt": ["/a"]}).reports[0].refusal
+    live.publish({"pages.txt": []}, command="check")
+    live.publish({"other.txt": ["/b"], "site.toml": ""})
+    assert live.status().last_refused == LastRefused(w3c(live.now), refusal)
+    assert live.client.status(fail_on="all").ok
+    live.build("pages.txt", SHOP[1:])
+    assert live.status().last_refused is None
+    live.publish({"pages.txt": []}, "new.example")
+    assert live.store.items("built/new.example/") == []
