@@ -13,6 +13,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import boto3
 
+from tests.support.judges import program
 from tests.support.world import HOST, Reply
 
 WAYPOST = [sys.executable, "-m", "waypost"]
@@ -108,17 +109,26 @@ class Servers(ExitStack):
         return self.start([*command, "--port", port, *arguments], port, env)
 
 
+def certificate(folder, name="localhost"):
+    """One file with a key and a certificate, signed by itself, for the name and 127.0.0.1."""
+    pem = folder / f"{name}.pem"
+    command = [program("openssl"), "req", "-x509", "-newkey", "rsa:2048", "-nodes"]
+    names = ["-subj", f"/CN={name}", "-addext", f"subjectAltName=DNS:{name},IP:127.0.0.1"]
+    subprocess.run([*command, *names, "-keyout", pem, "-out", pem], check=True, capture_output=True)
+    return pem
+
+
 class Moto:
-    def __init__(self, servers):
-        port = free_port()
+    def __init__(self, servers, pem=None):
+        port, tls = free_port(), pem and (str(pem), str(pem))
         # S3 judges a condition and writes in one step. moto's threads can slip in between.
         script = (
             "from moto.server import DomainDispatcherApplication as D, create_backend_app as c\n"
             "from werkzeug.serving import run_simple\n"
-            f"run_simple('127.0.0.1', {port}, D(c), threaded=False)"
+            f"run_simple('127.0.0.1', {port}, D(c), threaded=False, ssl_context={tls})"
         )
         self.server = servers.start([sys.executable, "-c", script], port)
-        self.endpoint = f"http://127.0.0.1:{port}"
+        self.endpoint = f"{'https' if pem else 'http'}://127.0.0.1:{port}"
 
     @staticmethod
     def make_bucket(name):

@@ -4,7 +4,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import IO, Any
 
 # boto3's client is botocore's. Importing boto3 itself would add s3transfer to every
@@ -19,6 +19,9 @@ from waypost.stores.base import Blob, Item
 
 _LOST_RACE = ("PreconditionFailed", "ConditionalRequestConflict", "412", "409")
 _MISSING = ("NoSuchKey", "404")
+# One PUT holds 5 GB, and an upload 10,000 parts.
+_MAX_PUT_BYTES = 4_000_000_000
+_PART_BYTES = 64 * 1024 * 1024
 
 
 class _Missing(Conflict):
@@ -99,8 +102,31 @@ class S3Store:
     def put(self, key: str, body: bytes | IO[bytes]) -> str:
         with self._calling("write", key) as target:
             if not isinstance(body, bytes):
+                size = body.seek(0, os.SEEK_END)
                 body.seek(0)
+                if size > _MAX_PUT_BYTES:
+                    return self._put_in_parts(target, body)
             return str(self._client.put_object(**target, Body=body)["ETag"])
+
+    def _put_in_parts(self, target: dict[str, str], body: IO[bytes]) -> str:
+        # s3transfer does not give the ETag, and asking afterwards could give someone else's.
+        client = self._client
+        has_checksums = client.meta.config.request_checksum_calculation == "when_supported"
+        checksum = {"ChecksumAlgorithm": "CRC32"} if has_checksums else {}
+        started = client.create_multipart_upload(**target, **checksum)
+        upload, parts = {**target, "UploadId": started["UploadId"]}, []
+        try:
+            for number, data in enumerate(iter(lambda: body.read(_PART_BYTES), b""), 1):
+                reply = client.upload_part(**upload, **checksum, PartNumber=number, Body=data)
+                receipt = {name: reply[name] for name in ("ETag", "ChecksumCRC32") if name in reply}
+                parts.append({"PartNumber": number, **receipt})
+            reply = client.complete_multipart_upload(**upload, MultipartUpload={"Parts": parts})
+        except BaseException:
+            # Parts are billed until then. If this fails too, the bucket's lifecycle rule does it.
+            with suppress(BotoCoreError, ClientError):
+                client.abort_multipart_upload(**upload)
+            raise
+        return str(reply["ETag"])
 
     def swap(self, key: str, data: bytes, expected: str | None) -> str:
         condition = {"IfMatch": expected} if expected else {"IfNoneMatch": "*"}
