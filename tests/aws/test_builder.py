@@ -3,15 +3,23 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.support.events import s3_event
+from tests.support.events import s3_event, sample
 from tests.support.servers import stub_server
 from tests.support.world import HOST, World
 from waypost.aws.dispatch import Dispatcher
 from waypost.config import Config
-from waypost.errors import StoreError
+from waypost.errors import Misuse, StoreError
 from waypost.stores.locations import open_store
 
-CONTEXT = SimpleNamespace(invoked_function_arn="arn:aws:lambda:us-east-1:123456789012:function:b")
+
+def context(seconds_left):
+    return SimpleNamespace(
+        invoked_function_arn="arn:aws:lambda:us-east-1:123456789012:function:b",
+        get_remaining_time_in_millis=lambda: seconds_left * 1000,
+    )
+
+
+CONTEXT = context(900)
 
 
 @pytest.fixture
@@ -40,7 +48,7 @@ def test_the_sweep_fans_out_and_small_sections_are_built_together(bucket, invoke
     for event in invoked:
         handler(event, CONTEXT)
         built.append(len(builds(capsys)))
-    assert built == [0, 0, 2, 0, 2, 0]
+    assert built == [0, 2, 2]
     assert world.paths() == world.paths("b.example") == ["/a", "/b"]
 
     world.upload("My Café+1.txt", ["/c"])
@@ -55,13 +63,67 @@ def test_the_sweep_fans_out_and_small_sections_are_built_together(bucket, invoke
     assert world.paths("b.example") == ["/b"]
 
 
+@pytest.mark.parametrize("seconds_left", [900, 500])
+def test_one_event_never_runs_more_than_four_builders(seconds_left, bucket, invoked):
+    world, hosts = World(open_store(bucket)), [f"h{number}.example" for number in range(6)]
+    for host in hosts:
+        world.upload("a.txt", ["/a"], host)
+    handler = Dispatcher(Config(bucket))
+    handler({"sweep": True}, CONTEXT)
+    running = []
+    while invoked:
+        running.append(len(invoked))
+        handler(invoked.pop(0), context(seconds_left))
+    # When time is short, each does one step and hands the rest on.
+    assert (max(running), len(running)) == (4, 4 if seconds_left == 900 else 12)
+    assert all(world.state(host).live.pages for host in hosts)
+
+
+def test_a_failed_step_is_handed_on_and_fails_only_the_last_of_the_chain(bucket, invoked):
+    world = World(open_store(bucket))
+    world.store.put("built/a.example/state.json", b"{")
+    world.upload("a.txt", ["/a"])
+    handler = Dispatcher(Config(bucket))
+    handler({"steps": [["a.example", None], [HOST, "a"]]}, context(500))
+    handler(invoked.pop(), context(500))
+    with pytest.raises(StoreError, match="damaged"):
+        handler(invoked.pop(), context(500))
+    assert (world.paths(), invoked) == (["/a"], [])
+
+
+@pytest.mark.parametrize("route", ["s3", "sqs", "sns", "sns-sqs", "eventbridge"])
+def test_a_wrapped_event_builds_what_it_names_and_no_more(route, directory):
+    world = World(directory)
+    for host in (HOST, "b.example"):
+        world.upload("pages.csv", "loc\n/a", host)
+    Dispatcher(Config(directory.location))(sample(f"{route}-upload"), CONTEXT)
+    assert (world.paths(), world.state("b.example").policy) == (["/a"], None)
+
+
+@pytest.mark.parametrize("spelling", ["a%41.txt", "a%2541.txt"])
+def test_eventbridge_may_encode_a_key_or_not(spelling, directory):
+    world, event = World(directory), sample("eventbridge-upload")
+    world.upload("a%41.txt", ["/a"])
+    event["detail"]["object"]["key"] = f"sites/{HOST}/{spelling}"
+    Dispatcher(Config(directory.location))(event, CONTEXT)
+    assert world.paths() == ["/a"]
+
+
+def test_s3s_test_message_is_passed_over_and_a_foreign_one_is_named(directory):
+    handler = Dispatcher(Config(directory.location))
+    assert handler({"Records": [{"body": '{"Event": "s3:TestEvent"}'}]}, CONTEXT) == {"done": []}
+    with pytest.raises(Misuse, match="'hello' is not an S3 event"):
+        handler({"Records": [{"body": "hello"}]}, CONTEXT)
+
+
 def test_if_it_cannot_invoke_itself_it_says_so_and_does_the_work(bucket, monkeypatch, capsys):
     world = World(open_store(bucket))
-    world.upload("a.txt", ["/a"])
+    for host in (HOST, "b.example"):
+        world.upload("a.txt", ["/a"], host)
     with stub_server(lambda _: (403, {}, b"{}")) as port:
         monkeypatch.setenv("AWS_ENDPOINT_URL_LAMBDA", f"http://127.0.0.1:{port}")
         Dispatcher(Config(bucket))({"sweep": True}, CONTEXT)
-    assert world.paths() == ["/a"]
+    assert world.paths() == world.paths("b.example") == ["/a"]
     assert builds(capsys)[0]["event"] == "build_failed"
 
 

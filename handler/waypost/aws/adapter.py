@@ -6,7 +6,7 @@ from typing import Any
 from mangum import Mangum
 from starlette.applications import Starlette
 
-Event = dict[str, Any]
+from waypost.aws.events import Event
 
 
 class Adapter:

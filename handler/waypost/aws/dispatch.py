@@ -1,19 +1,20 @@
-"""Turn S3 events and the schedule into builds: an invocation for each large section.
+"""Turn S3 events and the schedule into builds, shared among a few invocations.
 
 An event only says where to look. What is built comes from the store, so an event that is
 lost, late or doubled changes nothing but timing.
 """
 
 import json
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Sequence
 from functools import cached_property, partial
-from typing import Any
-from urllib.parse import unquote_plus
+from typing import Any, NamedTuple
 
 import botocore.session
 from botocore.config import Config as ClientConfig
 from botocore.exceptions import BotoCoreError, ClientError
 
+from waypost.aws.events import Change, Event, changes_in, is_notification
 from waypost.config import Config
 from waypost.errors import Misuse, Refusal, StoreError
 from waypost.hosts import is_site
@@ -26,12 +27,23 @@ from waypost.releases.sync import sync_section
 from waypost.releases.updater import StateUpdater
 from waypost.reports import Report
 from waypost.sections.context import BuildContext
-from waypost.state.jobs import jobs
+from waypost.state.jobs import in_batches, jobs
 from waypost.state.snapshots import all_hosts
 from waypost.stores.locations import open_store
 
-Event = dict[str, Any]
-_HOSTS_PER_INVOCATION = 100
+# The most invocations that one event keeps running. The account's concurrency also serves
+# robots.txt, and a new account may have only ten.
+_MAX_INVOCATIONS = 4
+# A step starts with three times what the largest section needs. Handing on any sooner would
+# make longer chains, and Lambda stops one at about 16 invocations.
+_STEP_MILLISECONDS = 600_000
+
+
+class Step(NamedTuple):
+    """A section's build. Without a section, a host's settings. Without a host, the sweep."""
+
+    host: str | None = None
+    section: str | None = None
 
 
 class Dispatcher:
@@ -44,73 +56,85 @@ class Dispatcher:
         self._prefix = "".join(store.location.split("/", 3)[3:]) if self._is_s3 else ""
 
     def __call__(self, event: Event, context: Any) -> Event:
-        tasks = list(self._tasks(event))
-        failures = []
-        # The first is done here. The list grows by whatever cannot be handed on.
-        here = tasks[:1] + [task for task in tasks[1:] if not self._hand_on(task, context)]
-        for task in here:
-            for host in task.get("hosts", [None]):
-                try:
-                    more = self._run(host, task.get("section"))
-                except StoreError as error:
-                    self._log.failure(host, error)
-                    failures.append(error)
-                else:
-                    here += [each for each in more if not self._hand_on(each, context)]
-        if failures:
+        steps = deque(self._steps(event))
+        # Another invocation would not see a directory, such as the demo's under sam local.
+        may_hand_on = self._is_s3
+        may_share = may_hand_on and "steps" not in event
+        done: list[Step] = []
+        failed: dict[Step, Exception] = {}
+        while steps:
+            if may_share and len(steps) > 1:
+                may_share, steps = False, deque(self._share(list(steps), context))
+                continue
+            if may_hand_on and done and context.get_remaining_time_in_millis() < _STEP_MILLISECONDS:
+                # What failed goes along. Lambda's retry of this event would start a second chain.
+                if self._hand_on([*steps, *failed], context):
+                    return {"done": done}
+                may_hand_on = False
+            step = steps.popleft()
+            done.append(step)
+            try:
+                steps.extend(self._run(step))
+            except Exception as error:
+                self._log.failure(step.host, error)
+                failed[step] = error
+        if failed:
             # So that Lambda tries again, and then sends the event to the failure queue.
-            raise failures[0]
-        return {"done": here}
+            raise next(iter(failed.values()))
+        return {"done": done}
 
-    def _tasks(self, event: Event) -> Iterator[Event]:
+    def _steps(self, event: Event) -> list[Step]:
+        if is_notification(event):
+            found = [self._step_for(change) for change in changes_in(event)]
+            return [step for step in dict.fromkeys(found) if step]
+        if "steps" in event:
+            return [Step(*each) for each in event["steps"]]
         if "hosts" in event:
             if not isinstance(event["hosts"], list) or not all(map(is_site, event["hosts"])):
                 raise Misuse("hosts must be a list of host names in lower case.")
-            yield event
-        elif "Records" in event:
-            found = [self._task_for(record) for record in event["Records"]]
-            yield from (task for at, task in enumerate(found) if task and task not in found[:at])
-        else:
-            yield {"sweep": True}
+            return [Step(host, event.get("section")) for host in event["hosts"]]
+        return [Step()]
 
-    def _task_for(self, record: Event) -> Event | None:
-        key = unquote_plus(record["s3"]["object"]["key"]).removeprefix(self._prefix).lstrip("/")
+    def _step_for(self, change: Change) -> Step | None:
+        key = change.key.removeprefix(self._prefix).lstrip("/")
         if key == DEFAULTS_KEY:
-            return {"sweep": True}
+            return Step()
         if not key.startswith(SITES) or key.endswith("/"):
             return None
         host, _, name = key.removeprefix(SITES).partition("/")
         if reason := why_stray(key):
             # An upload that nothing will ever read is as bad as a refused one.
-            if record.get("eventName", "").startswith("ObjectCreated"):
+            if change.is_upload:
                 refusal = Refusal(key, None, *reason)
                 log_report(self._log, Report(host, None, refusal=refusal), 0)
             return None
-        section = section_of(name)
-        return {"hosts": [host], "section": section} if section else {"hosts": [host]}
+        return Step(host, section_of(name) if change.is_exact else None)
 
-    def _run(self, host: str | None, section: str | None) -> list[Event]:
+    def _run(self, step: Step) -> list[Step]:
         """Do one step, and return the steps that follow from it."""
+        host, section = step
         if host is None:
-            hosts, size = all_hosts(self._context.store), _HOSTS_PER_INVOCATION
-            return [{"hosts": hosts[at : at + size]} for at in range(0, len(hosts), size)]
+            return [Step(each) for each in all_hosts(self._context.store)]
         updater = StateUpdater(self._context, host)
         commit_settings(updater)
         if section:
             sync_section(updater, section)
             return []
         prune(updater)
-        return [{"hosts": [host], "section": job.section} for job in jobs(updater.snapshot)]
+        batches = in_batches(updater.snapshot, jobs(updater.snapshot))
+        return [Step(host, batch[0].section) for batch in batches]
 
-    def _hand_on(self, task: Event, context: Any) -> bool:
-        # Another invocation would not see a directory, such as the demo's under sam local.
-        if not self._is_s3:
-            return False
+    def _share(self, steps: list[Step], context: Any) -> list[Step]:
+        """Deal the steps out to other invocations, and return those that none took."""
+        shares = (steps[at::_MAX_INVOCATIONS] for at in range(min(len(steps), _MAX_INVOCATIONS)))
+        return [step for share in shares if not self._hand_on(share, context) for step in share]
+
+    def _hand_on(self, steps: Sequence[Step], context: Any) -> bool:
         try:
             self._lambda.invoke(
                 FunctionName=context.invoked_function_arn,
                 InvocationType="Event",
-                Payload=json.dumps(task).encode(),
+                Payload=json.dumps({"steps": steps}).encode(),
             )
         except (BotoCoreError, ClientError) as error:
             self._log.failure(None, StoreError(f"Cannot invoke the builder: {error}"))
