@@ -15,9 +15,11 @@ from waypost.state.snapshots import Snapshot, read_snapshot
 from waypost.stores.base import Store
 from waypost.stores.locations import open_store
 from waypost.web.app import starlette_app
+from waypost.web.clock import ExpiryClock
 from waypost.web.host_cache import HostCache
 from waypost.web.http import Request, Response
 from waypost.web.routes import Routes
+from waypost.web.silence import TimedStore
 
 if TYPE_CHECKING:
     from waypost.releases.inline import InlineBuilder
@@ -28,6 +30,7 @@ def create_app(
     store: str | os.PathLike[str] | None = None,
     *,
     host_header: str | None = None,
+    host_in_path: bool | None = None,
     refresh_seconds: float | None = None,
     unknown_host: str | int | None = None,
     origin_secret: str | Sequence[str] | None = None,
@@ -46,16 +49,16 @@ def create_app(
 
 def wire_app(config: Config, *, background: bool, store: Store | None = None) -> Starlette:
     """`background` builds large manifests in a thread."""
-    store = store or open_store(config.store, fail_fast=True)
+    timed = TimedStore(store or open_store(config.store, fail_fast=True))
     log = Log(config.metrics_namespace)
-    routes = wire_routes(config, store, log, background=background)
+    routes = wire_routes(config, timed, log, background=background)
 
     def preview(request: Request, query: bytes) -> Response:
         from waypost.diagnose.preview import show
 
-        return show(store, config.store, routes.cache.sync, request, query)
+        return show(timed, config.store, routes.cache.sync, request, query)
 
-    return starlette_app(routes, config, log, preview if config.local else None)
+    return starlette_app(routes, timed, config, log, preview if config.local else None)
 
 
 def wire_routes(
@@ -84,5 +87,5 @@ def wire_routes(
             return builder().sync(snapshot, manifests=manifests)
         return snapshot
 
-    hosts = HostCache(store, sync, config.refresh_seconds, clock if context else time.monotonic)
+    hosts = HostCache(store, sync, config.refresh_seconds, clock if context else ExpiryClock())
     return Routes(hosts, config.unknown_host, clock)

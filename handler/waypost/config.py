@@ -19,6 +19,7 @@ class Config:
     origin_secrets: tuple[str, ...] = ()
     local: bool = False
     metrics_namespace: str = ""
+    host_in_path: bool = False
 
     @classmethod
     def from_env(cls, environ: Mapping[str, str]) -> Self:
@@ -31,7 +32,8 @@ class Config:
                 raise Misuse(f"WAYPOST_{name} is {shown}. Set it to {wanted}.")
             return value
 
-        local = _FLAGS[read("LOCAL", "0", "|".join(_FLAGS), "1 or 0").lower()]
+        flag = "0", "|".join(_FLAGS), "1 or 0"
+        local = _FLAGS[read("LOCAL", *flag).lower()]
         refresh = float(read("REFRESH_SECONDS", "30", r"[0-9]{1,9}(\.[0-9]+)?", "a number"))
         given = environ.get("WAYPOST_ORIGIN_SECRET", "")
         secrets = tuple(filter(None, map(str.strip, given.split(","))))
@@ -46,4 +48,5 @@ class Config:
             origin_secrets=secrets,
             local=local,
             metrics_namespace=environ.get("WAYPOST_METRICS_NAMESPACE", "").strip(),
+            host_in_path=_FLAGS[read("HOST_IN_PATH", *flag).lower()],
         )

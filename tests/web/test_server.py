@@ -1,10 +1,12 @@
 """HTTP to uvicorn."""
 
+import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.support.events import function, http_event
 from tests.support.judges import locs
 from tests.support.servers import Moto, Servers, stub_server, until
 from tests.support.world import HOST, ORIGIN, World, as_bytes
@@ -48,6 +50,65 @@ def test_only_the_trusted_header_names_the_site(trusted, world, servers):
         [HOST, HOST],
     ):
         assert server.get("/robots.txt", **{trusted: bad}).status == 400
+
+
+@pytest.mark.parametrize("way", ["uvicorn", "lambda"])
+def test_the_host_in_the_path(way, world, servers):
+    options = {"host_header": "x-forwarded-host", "host_in_path": True}
+    if way == "uvicorn":
+        server = servers.uvicorn(world.store.location, **options)
+
+        def get(path, **headers):
+            return server.get(path, "origin.example", **headers)
+    else:
+        invoke = servers.enter_context(function(world.store, **options))
+
+        def get(path, **headers):
+            event = http_event(path, **headers)
+            if not headers:
+                del event["headers"]["x-forwarded-host"]
+            return invoke(event)
+
+    for path in [*PATHS, "/wp-sitemap.xml"]:
+        plain = get(path, x_forwarded_host=HOST)
+        assert plain.status in (200, 301)
+        for headers in ({}, {"x_forwarded_host": "EXAMPLE.com:443"}):
+            reply = get(f"/_host/{HOST}{path}", **headers)
+            assert (reply.status, reply.body) == (plain.status, plain.body)
+            assert "_host" not in str(reply.headers)
+        for claim in ("other.example", "", "a b"):
+            assert get(f"/_host/{HOST}{path}", x_forwarded_host=claim).status == 400
+    for rest in (
+        f"{HOST}/_host/other.example/robots.txt",
+        f"{HOST}/../other.example/robots.txt",
+        f"{HOST}/%2e%2E/other.example/robots.txt",
+        f"{HOST}/./robots.txt",
+        f"{HOST}%2Frobots.txt",
+        "../robots.txt",
+        "/robots.txt",
+        "_.example.com/robots.txt",
+        HOST,
+    ):
+        assert get(f"/_host/{rest}").status == 400, rest
+    assert get("/robots.txt").status == 400
+
+
+def test_the_path_names_no_host_unless_that_is_turned_on(world):
+    with function(world.store) as get:
+        assert get(f"/_host/{HOST}/robots.txt").status == 404
+
+
+def test_a_rejected_robots_txt_counts_for_the_alarm(world, capsys):
+    options = {"origin_secrets": ("s",), "metrics_namespace": "W", "host_in_path": True}
+    with function(world.store, **options) as get:
+        get("/robots.txt")
+        get("/robots.txt", "a b", x_waypost_secret="s")
+        get("/_host/other.example/robots.txt", x_waypost_secret="s")
+        get("/sitemap.xml")
+        get("/robots.txt", "unknown.example", x_waypost_secret="s")
+    records = map(json.loads, capsys.readouterr().out.splitlines())
+    counted = [(each["status"], each.get("RobotsRejected")) for each in records]
+    assert counted == [(403, 1), (400, 1), (400, 1), (403, None), (404, None)]
 
 
 def test_head_other_methods_and_the_log(world, servers):

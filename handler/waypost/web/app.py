@@ -5,7 +5,6 @@ import hmac
 import re
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 
 from starlette.applications import Starlette
@@ -14,7 +13,6 @@ from starlette.types import Receive, Scope, Send
 from waypost.config import Config
 from waypost.hosts import normalise_host, without_localhost
 from waypost.logs import Log, describe
-from waypost.web.host_cache import NotCached
 from waypost.web.http import (
     BAD_REQUEST,
     FORBIDDEN,
@@ -24,38 +22,43 @@ from waypost.web.http import (
     header_map,
     unavailable,
 )
+from waypost.web.responder import Responder
 from waypost.web.routes import ROBOTS_PATH, Routes
+from waypost.web.silence import TimedStore
 
 Preview = Callable[[Request, bytes], Response]  # the request, and its query string
 
 _THIS_MACHINE = re.compile(r"(.+\.)?localhost|[0-9.]+|\[.+\]")
 _normalise_host = lru_cache(maxsize=1024)(normalise_host)
-
-
+_HOST_PREFIX = "/_host/"
+_ROBOTS = re.compile(rf"({_HOST_PREFIX}[^/]*)?{re.escape(ROBOTS_PATH)}")
 # uvicorn works out its Date header once a second, so that can be behind the clock.
 _SERVER_DATE_LAG_SECONDS = 2
 
 
-def starlette_app(routes: Routes, config: Config, log: Log, preview: Preview | None) -> Starlette:
+def starlette_app(
+    routes: Routes, store: TimedStore, config: Config, log: Log, preview: Preview | None
+) -> Starlette:
     app = Starlette()
     # Which paths exist depends on the host, so one endpoint takes them all. The slash
     # redirect would give away the function's own address.
     app.router.redirect_slashes = False
-    app.router.default = _Endpoint(routes, config, log, preview)
+    app.router.default = _Endpoint(routes, store, config, log, preview)
     return app
 
 
 class _Endpoint:
-    def __init__(self, routes: Routes, config: Config, log: Log, preview: Preview | None) -> None:
+    def __init__(
+        self, routes: Routes, store: TimedStore, config: Config, log: Log, preview: Preview | None
+    ) -> None:
         self._routes = routes
+        self._responder = Responder(routes, store)
         self._log = log
         self._preview = preview
         self._is_local = config.local
         self._host_header = config.host_header.encode()
         self._secrets = [secret.encode() for secret in config.origin_secrets]
-        # Apart, so that robots.txt never queues behind requests that are building.
-        self._robots_threads = ThreadPoolExecutor(16, "waypost-robots")
-        self._other_threads = ThreadPoolExecutor(16, "waypost-sitemaps")
+        self._host_in_path = config.host_in_path
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -82,6 +85,9 @@ class _Endpoint:
             "ms": int((time.perf_counter() - began) * 1000),
             "agent": headers.get(b"user-agent", b"")[:300].decode("latin-1"),
         }
+        if response.status in (400, 403) and _ROBOTS.fullmatch(scope["path"]):
+            # Google reads either as leave to crawl everything.
+            return self._log.write(record, {"RobotsRejected": 1})
         if not response.failure:
             return self._log.write(record)
         metric = "ServerErrors" if response.status >= 500 else "StaleAnswers"
@@ -92,16 +98,19 @@ class _Endpoint:
             given = headers.get(b"x-waypost-secret", b"")
             if not any(hmac.compare_digest(given, secret) for secret in self._secrets):
                 return FORBIDDEN
-        authority = headers.get(self._host_header, b"")[:1000].decode(errors="replace").strip(" \t")
-        host = _normalise_host(authority)
-        if host is None:
-            return BAD_REQUEST
-        if scope["method"] not in ("GET", "HEAD"):
-            return NOT_ALLOWED
         path = scope["path"]
         if not path.startswith("/"):
             # A client that takes us for a proxy sends the whole URL.
             path = "/" + path.partition("://")[2].partition("/")[2]
+        authority = headers.get(self._host_header, b"")[:1000].decode(errors="replace").strip(" \t")
+        host = _normalise_host(authority)
+        if self._host_in_path and path.startswith(_HOST_PREFIX):
+            named, path = _split_host(path, _raw_path(scope))
+            host = named if host == named or self._host_header not in headers else None
+        if host is None:
+            return BAD_REQUEST
+        if scope["method"] not in ("GET", "HEAD"):
+            return NOT_ALLOWED
         date = self._routes.clock() - (0 if "aws.event" in scope else _SERVER_DATE_LAG_SECONDS)
         if self._is_local and _THIS_MACHINE.fullmatch(host):
             port = authority.rpartition("]")[2].partition(":")[2]
@@ -113,12 +122,21 @@ class _Endpoint:
         try:
             if request.path == "/" and request.local_origin and self._preview:
                 return await asyncio.to_thread(self._preview, request, scope["query_string"])
-            try:
-                return self._routes.respond(request, False)
-            except NotCached:
-                pass
-            threads = self._robots_threads if request.path == ROBOTS_PATH else self._other_threads
-            return await asyncio.wrap_future(threads.submit(self._routes.respond, request, True))
+            return await self._responder.respond(request, on_lambda="aws.event" in scope)
         except Exception as error:
             # Even a fault of ours should tell crawlers to come back.
             return unavailable(describe(error))
+
+
+def _split_host(path: str, raw_path: bytes) -> tuple[str | None, str]:
+    """The host and the rest of /_host/<host>/…. No host where a cache could read it otherwise."""
+    _, _, name, *segments = path.split("/")
+    if not segments or {".", "..", "_host"} & {*segments} or b"%2f" in raw_path.lower():
+        return None, path
+    return _normalise_host(name[:1000]), "/" + "/".join(segments)
+
+
+def _raw_path(scope: Scope) -> bytes:
+    # Mangum leaves raw_path empty.
+    event = scope.get("aws.event", {})
+    return scope.get("raw_path") or str(event.get("rawPath") or event.get("path", "")).encode()

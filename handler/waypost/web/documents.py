@@ -1,7 +1,7 @@
 """The files that a host serves: their bytes, their headers, and the choice between forms."""
 
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from email.utils import formatdate
 from typing import NamedTuple, Self
 
@@ -44,7 +44,10 @@ class Document:
         cache_seconds: int,
         plain: Callable[[], bytes],
         gzipped: Callable[[], bytes],
+        made_from: Sequence[str],
     ) -> None:
+        """`made_from` names the cached bodies with which both forms need no store."""
+        self._made_from = made_from
         self._modified = modified
         caching = (
             f"public, max-age={cache_seconds}, stale-while-revalidate={cache_seconds}, "
@@ -68,17 +71,26 @@ class Document:
 
     @classmethod
     def of_text(
-        cls, content_type: bytes, render: Callable[[], bytes], modified: int, cache_seconds: int
+        cls,
+        content_type: bytes,
+        render: Callable[[], bytes],
+        modified: int,
+        cache_seconds: int,
+        made_from: Sequence[str] = (),
     ) -> Self:
         def gzipped() -> bytes:
             return zlib.compress(render(), wbits=GZIP_WBITS)
 
-        return cls(content_type, digest([render()]), modified, cache_seconds, render, gzipped)
+        return cls(
+            content_type, digest([render()]), modified, cache_seconds, render, gzipped, made_from
+        )
 
     @classmethod
     def of_page(
         cls, content_type: bytes, page: Page, modified: int, cache_seconds: int, cache: HostCache
     ) -> Self:
+        stored = f"{page.digest}-gz"
+
         def gzipped() -> bytes:
             body = read_object(cache, page.key)
             # gzip ends with the length of what it holds, which a cut copy lacks.
@@ -87,10 +99,10 @@ class Document:
             return body
 
         def plain() -> bytes:
-            body = cache.body(f"{page.digest}-gz", gzipped, wait=True)
+            body = cache.body(stored, gzipped, wait=True)
             return zlib.decompress(body, wbits=GZIP_WBITS, bufsize=page.xml_bytes)
 
-        return cls(content_type, page.digest, modified, cache_seconds, plain, gzipped)
+        return cls(content_type, page.digest, modified, cache_seconds, plain, gzipped, [stored])
 
     def respond(self, request: Request, cache: HostCache, wait: bool) -> Response:
         encode = not self._is_file and accepts_gzip(request.headers.get(b"accept-encoding"))
@@ -102,7 +114,8 @@ class Document:
             headers = list((dict(headers) | dict([_last_modified(request.date)])).items())
         if is_unchanged(request.headers, form.etag, self._modified):
             return Response(304, headers)
-        body = cache.body(form.name, form.make, wait=wait)
+        may_make = wait or (request.allow_stale and cache.holds(self._made_from))
+        body = cache.body(form.name, form.make, wait=may_make)
         headers = [*headers, (b"content-length", b"%d" % len(body))]
         if encode:
             headers.append((b"content-encoding", b"gzip"))

@@ -1,13 +1,14 @@
 """What each host serves, as last read from the store.
 
-Methods take `wait`. Without it they do no I/O, and raise Miss where they would need some, so
-that a warm request never leaves the event loop and a cold one never blocks it.
+Methods take `wait`. Without it they do no I/O, and raise NotCached where they would need some,
+so that a warm request never leaves the event loop and a cold one never blocks it. With `stale`
+they take what they hold, however old.
 """
 
+import math
 import threading
-import time
 from collections import OrderedDict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any, Generic, Self, TypeVar
@@ -30,6 +31,8 @@ _RETRY_SECONDS = 5
 # How many missing paths of one host may each cost a read, for as long as a 404 may be cached.
 _MISSES = 3
 _UNREADY_SECONDS = 1
+# A check that took longer was frozen on the way, and what it read is that old.
+_LONGEST_CHECK_SECONDS = 20
 
 
 # Brings a host up to date, with or without reading its manifests.
@@ -86,12 +89,12 @@ class HostCache:
         store: Store,
         sync: Sync,
         refresh_seconds: float,
-        clock: Callable[[], float] = time.monotonic,
+        clock: Callable[[], float],
     ) -> None:
         self.store = store
         self.sync = sync
         self._refresh = refresh_seconds
-        self._clock = clock
+        self.clock = clock
         self._sites: Cache[CachedHost] = Cache(_SITE_BYTES)
         self._bodies: Cache[bytes] = Cache(_BODY_BYTES)
         self._unknown: Cache[float] = Cache(_UNKNOWN_BYTES)
@@ -100,11 +103,11 @@ class HostCache:
         self._wildcards_until = 0.0
         self._flights = SingleFlight()
 
-    def resolve(self, host: str, *, sitemaps: bool, wait: bool) -> CachedHost | None:
+    def resolve(self, host: str, *, sitemaps: bool, wait: bool, stale: bool) -> CachedHost | None:
         """The host's own site, or else the longest wildcard that covers it."""
         own = failure = None
         try:
-            own = self.site(host, sitemaps=sitemaps, wait=wait)
+            own = self.site(host, sitemaps=sitemaps, wait=wait, stale=stale)
             if own and not own.is_vacant:
                 return own
         except StoreError as error:
@@ -112,17 +115,20 @@ class HostCache:
             if self._unknown.get(host) is None:
                 raise
             failure = error
-        known = self._known_wildcards(wait)
+        known = self._known_wildcards(wait, stale)
         for name in wildcards_for(host) if known else ():
-            if name in known and (site := self.site(name, sitemaps=False, wait=wait)):
+            if name in known and (site := self.site(name, sitemaps=False, wait=wait, stale=stale)):
                 return site
         if failure:
             raise failure
+        if stale and own is None:
+            # That a host was unknown is not a copy: it may have been added since.
+            raise NotCached
         return own
 
-    def site(self, host: str, *, sitemaps: bool, wait: bool) -> CachedHost | None:
-        site, now = self._sites.get(host), self._clock()
-        if site is None and now < (self._unknown.get(host) or 0):
+    def site(self, host: str, *, sitemaps: bool, wait: bool, stale: bool) -> CachedHost | None:
+        site, now = self._sites.get(host), -math.inf if stale else self.clock()
+        if site is None and now < (self._unknown.get(host) or -math.inf):
             return None
         if site and now < site.fresh_until[sitemaps]:
             return site
@@ -134,7 +140,7 @@ class HostCache:
 
     def look_again(self, host: str, path: str, *, wait: bool) -> CachedHost | None:
         """Another process may have named a page that our copy lacks. None if we just looked."""
-        now = self._clock()
+        now = self.clock()
         until, paths = self._missed.get(host) or (0, ())
         if now >= until:
             until, paths = now + min(self._refresh, NOT_FOUND_SECONDS), ()
@@ -149,7 +155,7 @@ class HostCache:
         """The state as it is now."""
         if not wait:
             raise NotCached
-        began = self._clock()
+        began = self.clock()
         state, _ = read_state(self.store, host)
         return self._keep(CachedHost.of(host, state), began) if state.policy else None
 
@@ -163,8 +169,11 @@ class HostCache:
             self._bodies.put(name, body, len(body) + 300)
         return body
 
+    def holds(self, names: Iterable[str]) -> bool:
+        return all(self._bodies.get(name) is not None for name in names)
+
     def _check(self, host: str, sitemaps: bool) -> CachedHost | None:
-        began = self._clock()
+        began = self.clock()
         try:
             snapshot = self.sync(host, sitemaps)
         except StoreError as error:
@@ -172,7 +181,7 @@ class HostCache:
             if site is None:
                 raise
             site.failure = str(error)
-            site.fresh_until[sitemaps] = self._clock() + min(self._refresh, _RETRY_SECONDS)
+            site.fresh_until[sitemaps] = self.clock() + min(self._refresh, _RETRY_SECONDS)
             return site
         if not snapshot.is_known:
             self._sites.drop(host)
@@ -180,9 +189,8 @@ class HostCache:
             return None
         site = self._keep(CachedHost.of(host, snapshot.state), began)
         is_unready = site.policy is None or (sitemaps and site.announced and not site.pages)
-        until = self._clock() + min(
-            self._refresh, _UNREADY_SECONDS if is_unready else self._refresh
-        )
+        checked = min(self.clock(), began + _LONGEST_CHECK_SECONDS)
+        until = checked + min(self._refresh, _UNREADY_SECONDS if is_unready else self._refresh)
         site.fresh_until[: sitemaps + 1] = [until] * (sitemaps + 1)
         return site
 
@@ -191,16 +199,16 @@ class HostCache:
         # Two reads can overtake each other. A state that was deleted starts again from 1.
         if held and held.revision > site.revision and held.read_at > began:
             return held
-        site.read_at = self._clock()
+        site.read_at = self.clock()
         if held:
             site.fresh_until = held.fresh_until
         self._unknown.drop(site.host)
         self._sites.put(site.host, site, site.size)
         return site
 
-    def _known_wildcards(self, wait: bool) -> frozenset[str]:
+    def _known_wildcards(self, wait: bool, stale: bool) -> frozenset[str]:
         """One listing answers for every unknown host, however many labels it has."""
-        if self._wildcards is not None and self._clock() < self._wildcards_until:
+        if self._wildcards is not None and (stale or self.clock() < self._wildcards_until):
             return self._wildcards
         if not wait:
             raise NotCached
@@ -212,7 +220,7 @@ class HostCache:
             if self._wildcards is None:
                 raise
             seconds = min(seconds, _RETRY_SECONDS)
-        self._wildcards_until = self._clock() + seconds
+        self._wildcards_until = self.clock() + seconds
         return self._wildcards
 
 

@@ -22,6 +22,8 @@ class Request(NamedTuple):
     local_origin: str = ""
     # No later than the Date that the server will put on the response.
     date: float = math.inf
+    # Whether an expired copy will do, because the store is not answering.
+    allow_stale: bool = False
 
 
 class Response(NamedTuple):

@@ -42,11 +42,15 @@ class Routes:
         self._blocked = Document.of_text(TEXT, BLOCK_ALL.encode, int(clock()), 60)
 
     def respond(self, request: Request, wait: bool) -> Response:
-        """Raises Miss, unless it may wait, where the answer is not in memory."""
+        """Raises NotCached, unless it may wait, where the answer is not in memory."""
         host, path, cache = request.host, request.path, self.cache
         is_sitemap = path in (INDEX_PATH, NEWS_PATH) or _PAGE_PATH.fullmatch(path) is not None
         try:
-            site = cache.resolve(host, sitemaps=is_sitemap, wait=wait) if is_host(host) else None
+            site = None
+            if is_host(host):
+                site = cache.resolve(
+                    host, sitemaps=is_sitemap, wait=wait, stale=request.allow_stale
+                )
             try:
                 response = self._route(request, site, wait)
             except Gone:
@@ -76,7 +80,7 @@ class Routes:
         elif request.path == INDEX_PATH:
             document = self._index(request, site, policy) if site.pages else None
         elif request.path == NEWS_PATH:
-            document = self._news(site, wait) if site.news else None
+            document = self._news(request, site, wait) if site.news else None
         else:
             return self._page(request, site, policy, wait)
         return document.respond(request, self.cache, wait) if document else None
@@ -98,7 +102,7 @@ class Routes:
         return NOT_FOUND
 
     def _robots(self, request: Request, site: CachedHost, policy: Policy, wait: bool) -> Document:
-        source, rules = self._source_of_rules(site, wait)
+        source, rules = self._source_of_rules(request, site, wait)
         local_origin = request.local_origin.replace(request.host, source.host, 1)
         local_origin = request.local_origin if source is site else local_origin
         stamps = site.stamps["robots"], source.stamps["robots"]
@@ -114,8 +118,11 @@ class Routes:
             ),
         )
 
-    def _source_of_rules(self, site: CachedHost, wait: bool) -> tuple[CachedHost, Policy]:
-        found = resolve_alias(site, partial(self.cache.site, sitemaps=False, wait=wait))
+    def _source_of_rules(
+        self, request: Request, site: CachedHost, wait: bool
+    ) -> tuple[CachedHost, Policy]:
+        find = partial(self.cache.site, sitemaps=False, wait=wait, stale=request.allow_stale)
+        found = resolve_alias(site, find)
         if found is None:
             raise StoreError(f"{site.host} is an alias of a host that has no rules of its own.")
         return found
@@ -129,7 +136,7 @@ class Routes:
             path == INDEX_PATH or _is_old_sitemap(path, policy) or (page and page[1] in site.pages)
         ):
             return NOT_FOUND
-        target, rules = self._source_of_rules(site, wait)
+        target, rules = self._source_of_rules(request, site, wait)
         local_origin = request.local_origin.replace(request.host, target.host, 1)
         return _redirect(301, (local_origin or rules.origin(target.host)) + INDEX_PATH, policy)
 
@@ -162,12 +169,12 @@ class Routes:
         prepare = partial(Document.of_page, kind, page, page.changed_at, seconds, self.cache)
         return _prepared(site, request, None, prepare).respond(request, self.cache, wait)
 
-    def _news(self, site: CachedHost, wait: bool) -> Document:
+    def _news(self, request: Request, site: CachedHost, wait: bool) -> Document:
         now, cache, keys = int(self.clock()), self.cache, site.news
         held: tuple[int, Document] | None = site.prepared.get(NEWS_PATH)
         if held and held[0] <= now < held[0] + _NEWS_SECONDS:
             return held[1]
-        if not wait:
+        if not (wait or (request.allow_stale and cache.holds(keys))):
             raise NotCached
 
         def render() -> tuple[bytes, int]:
@@ -175,7 +182,7 @@ class Routes:
             return render_news((Story(*story) for each in lists for story in json.loads(each)), now)
 
         modified = max(site.stamps["news"].at, render()[1])
-        document = Document.of_text(XML, lambda: render()[0], modified, _NEWS_SECONDS)
+        document = Document.of_text(XML, lambda: render()[0], modified, _NEWS_SECONDS, keys)
         site.prepared[NEWS_PATH] = now, document
         return document
 

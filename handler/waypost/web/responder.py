@@ -1,0 +1,88 @@
+"""Answer from memory, or wait for the store in a thread, or settle for an expired copy."""
+
+import asyncio
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+
+from waypost.web.host_cache import NotCached
+from waypost.web.http import Request, Response
+from waypost.web.routes import ROBOTS_PATH, Routes
+from waypost.web.silence import PATIENCE_SECONDS, TimedStore
+
+_THREADS = 16
+# How many files are read at once from a silent store, to learn when it is back.
+_PROBES = 4
+_POLL_SECONDS = 0.05
+# Lambda freezes those reads between requests, so there a request must wait for one now and then.
+_FROZEN_RETRY_SECONDS = 30
+_SILENT = "The store is not answering."
+
+
+class Responder:
+    def __init__(self, routes: Routes, store: TimedStore) -> None:
+        self._routes = routes
+        self._store = store
+        # Apart, so that robots.txt never queues behind requests that are building.
+        self._robots_threads = ThreadPoolExecutor(_THREADS, "waypost-robots")
+        self._other_threads = ThreadPoolExecutor(_THREADS, "waypost-sitemaps")
+        # By host and path: the request that is reading that file, and since when.
+        self._reading: dict[tuple[str, str], tuple[Future[Response], float]] = {}
+        self._waited_at = 0.0
+
+    async def respond(self, request: Request, *, on_lambda: bool) -> Response:
+        with suppress(NotCached):
+            return self._routes.respond(request, False)
+        now = self._routes.cache.clock()
+        must_wait = on_lambda and now >= self._waited_at + _FROZEN_RETRY_SECONDS
+        ahead, began = self._reading.get((request.host, request.path), (None, time.monotonic()))
+        if must_wait or not self._store.is_silent:
+            self._waited_at = now
+            began = time.monotonic() if must_wait else began
+        elif copy := self._expired_copy(request):
+            if ahead is None and len(self._reading) < _PROBES:
+                self._read(request)
+            return copy
+        if ahead:
+            # Waiting here takes no thread, so a host that hangs cannot use them all up.
+            if copy := await self._wait(ahead, request, began, must_wait):
+                return copy
+            if ahead.result().status == 503:
+                return ahead.result()
+            with suppress(NotCached):
+                return self._routes.respond(request, False)
+        ours = self._read(request)
+        return await self._wait(ours, request, time.monotonic(), must_wait) or ours.result()
+
+    def _read(self, request: Request) -> Future[Response]:
+        threads = self._robots_threads if request.path == ROBOTS_PATH else self._other_threads
+        key, future = (
+            (request.host, request.path),
+            threads.submit(self._routes.respond, request, True),
+        )
+        entry = future, time.monotonic()
+        if self._reading.setdefault(key, entry) is entry:
+            future.add_done_callback(lambda _: self._reading.pop(key))
+        return future
+
+    async def _wait(
+        self, future: Future[Response], request: Request, began: float, must_wait: bool
+    ) -> Response | None:
+        """None once the future is done. A slow build is waited for while the store answers."""
+        waiter = asyncio.wrap_future(future)
+        # The thread may fail after we have left. Unread, its error would be printed.
+        waiter.add_done_callback(lambda done: done.cancelled() or done.exception())
+        while not future.done():
+            is_late = time.monotonic() - began >= PATIENCE_SECONDS and self._store.has_late_call
+            gives_up = is_late or (self._store.is_silent and not must_wait)
+            if gives_up and (copy := self._expired_copy(request)):
+                return copy
+            await asyncio.wait([waiter], timeout=_POLL_SECONDS)
+        return None
+
+    def _expired_copy(self, request: Request) -> Response | None:
+        try:
+            response = self._routes.respond(request._replace(allow_stale=True), False)
+        except NotCached:
+            return None
+        return response._replace(failure=response.failure or _SILENT)
