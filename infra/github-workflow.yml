@@ -1,7 +1,8 @@
-# Copy to .github/workflows/ in a site's repository, and set three repository variables:
-#   WAYPOST_SOURCE  where pip finds Waypost, such as git+https://YOUR-GIT-SERVER/waypost@COMMIT
-#   WAYPOST_STORE   the stack's Store output
-#   WAYPOST_ROLE    the RoleArn output of pipeline-role.yaml
+# Copy to .github/workflows/ in a site's repository, and set four repository variables:
+#   WAYPOST_SOURCE      where pip finds Waypost, such as git+https://YOUR-GIT-SERVER/waypost@COMMIT
+#   WAYPOST_STORE       the stack's Store output
+#   WAYPOST_ROLE        the RoleArn output of pipeline-role.yaml
+#   WAYPOST_CHECK_ROLE  its CheckRoleArn output
 name: Sitemap
 
 on:
@@ -30,14 +31,19 @@ jobs:
 
       # Build the site here, so that it writes pages.csv.
 
-      - if: github.event_name == 'pull_request'
-        run: waypost check example.com site.toml pages.csv --strict
-
-      - if: github.event_name == 'push'
+      # A pull request from a fork gets no role, so it is checked without the store.
+      - if: github.event_name == 'push' || github.event.pull_request.head.repo.full_name == github.repository
+        id: role
         uses: aws-actions/configure-aws-credentials@v4
         with:
-          role-to-assume: ${{ vars.WAYPOST_ROLE }}
+          role-to-assume: ${{ vars[github.event_name == 'push' && 'WAYPOST_ROLE' || 'WAYPOST_CHECK_ROLE'] }}
           aws-region: us-east-1
+
+      - if: github.event_name == 'pull_request'
+        run: waypost check example.com site.toml pages.csv --strict --fail-on all
+        env:
+          WAYPOST_STORE: ${{ steps.role.outcome == 'success' && vars.WAYPOST_STORE || '' }}
+
       - if: github.event_name == 'push'
         run: waypost publish example.com site.toml pages.csv
         env:

@@ -1,5 +1,5 @@
 AWSTemplateFormatVersion: "2010-09-09"
-Description: A role with which one GitHub repository can publish one Waypost host
+Description: Roles with which one GitHub repository can publish and check one Waypost host
 
 Parameters:
   BucketName:
@@ -14,11 +14,30 @@ Parameters:
     Description: >-
       The whole sub claim of the workflow's token, such as repo:acme/site:ref:refs/heads/main.
       Repositories made since July 2026 have another form.
+  CheckSubject:
+    Type: String
+    Description: >-
+      The same for pull requests, such as repo:acme/site:pull_request. They get a role that can
+      only read. Without it, that role is not made.
+    Default: ""
+  KmsKeyArn:
+    Type: String
+    Description: The KMS key that encrypts the bucket, if it has one
+    Default: ""
+  PermissionsBoundaryArn:
+    Type: String
+    Default: ""
+
+Conditions:
+  HasCheck: !Not [!Equals [!Ref CheckSubject, ""]]
+  HasKey: !Not [!Equals [!Ref KmsKeyArn, ""]]
+  HasBoundary: !Not [!Equals [!Ref PermissionsBoundaryArn, ""]]
 
 Resources:
   Role:
     Type: AWS::IAM::Role
     Properties:
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundaryArn, !Ref AWS::NoValue]
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement:
@@ -46,17 +65,74 @@ Resources:
                       - !Sub built/${Host}/*
                       - sites/_defaults.toml
               - Effect: Allow
-                Action: [s3:GetObject, s3:PutObject, s3:DeleteObject]
+                Action: [s3:GetObject, s3:PutObject, s3:DeleteObject, s3:AbortMultipartUpload]
                 Resource:
                   - !Sub arn:${AWS::Partition}:s3:::${BucketName}/sites/${Host}/*
                   - !Sub arn:${AWS::Partition}:s3:::${BucketName}/exports/${Host}/*
               - Effect: Allow
-                Action: [s3:GetObject, s3:PutObject]
+                Action: [s3:GetObject, s3:PutObject, s3:AbortMultipartUpload]
                 Resource: !Sub arn:${AWS::Partition}:s3:::${BucketName}/built/${Host}/*
               - Effect: Allow
                 Action: s3:GetObject
                 Resource: !Sub arn:${AWS::Partition}:s3:::${BucketName}/sites/_defaults.toml
+              # Tells the builder that this host has something for IndexNow.
+              - Effect: Allow
+                Action: s3:PutObject
+                Resource: !Sub arn:${AWS::Partition}:s3:::${BucketName}/built/_indexnow/${Host}
+              - !If
+                - HasKey
+                - Effect: Allow
+                  Action: [kms:Decrypt, kms:GenerateDataKey]
+                  Resource: !Ref KmsKeyArn
+                - !Ref AWS::NoValue
+  CheckRole:
+    Type: AWS::IAM::Role
+    Condition: HasCheck
+    Properties:
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundaryArn, !Ref AWS::NoValue]
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: sts:AssumeRoleWithWebIdentity
+            Principal:
+              Federated: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:oidc-provider/token.actions.githubusercontent.com
+            Condition:
+              StringEquals:
+                token.actions.githubusercontent.com:aud: sts.amazonaws.com
+                token.actions.githubusercontent.com:sub: !Ref CheckSubject
+      Policies:
+        - PolicyName: check
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: s3:ListBucket
+                Resource: !Sub arn:${AWS::Partition}:s3:::${BucketName}
+                Condition:
+                  StringLike:
+                    s3:prefix:
+                      - !Sub sites/${Host}/*
+                      - !Sub exports/${Host}/*
+                      - !Sub built/${Host}/*
+                      - sites/_defaults.toml
+              - Effect: Allow
+                Action: s3:GetObject
+                Resource:
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/sites/${Host}/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/exports/${Host}/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/built/${Host}/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/sites/_defaults.toml
+              - !If
+                - HasKey
+                - Effect: Allow
+                  Action: kms:Decrypt
+                  Resource: !Ref KmsKeyArn
+                - !Ref AWS::NoValue
 
 Outputs:
   RoleArn:
     Value: !GetAtt Role.Arn
+  CheckRoleArn:
+    Condition: HasCheck
+    Value: !GetAtt CheckRole.Arn

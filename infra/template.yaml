@@ -7,7 +7,7 @@ Parameters:
   # bucket, which would be a cycle.
   BucketName:
     Type: String
-    Description: A name for the new bucket
+    Description: A name for the new bucket, or that of an existing one
     AllowedPattern: "[a-z0-9][a-z0-9-]{1,61}[a-z0-9]"
   Mode:
     Type: String
@@ -65,6 +65,34 @@ Parameters:
     Type: Number
     AllowedValues: [1, 7, 14, 30, 90, 180, 365]
     Default: 30
+  IndexNowUrl:
+    Type: String
+    Description: Where hosts that set indexnow announce their changes. Empty sends nothing
+    Default: https://api.indexnow.org/indexnow
+  ExistingBucket:
+    Type: String
+    Description: Use a bucket that exists, and that sends its events to EventBridge
+    AllowedValues: ["false", "true"]
+    Default: "false"
+  KmsKeyArn:
+    Type: String
+    Description: A KMS key of yours that encrypts the bucket
+    AllowedPattern: "(arn:[a-z-]+:kms:[a-z0-9-]+:[0-9]{12}:key/.+)?"
+    Default: ""
+  PermissionsBoundaryArn:
+    Type: String
+    Description: A permissions boundary for both functions' roles
+    Default: ""
+  HttpConcurrency:
+    Type: Number
+    Description: Concurrency reserved for the HTTP function, which is also its limit. 0 reserves none
+    MinValue: 0
+    Default: 0
+  BuilderConcurrency:
+    Type: Number
+    Description: The same for the builder
+    MinValue: 0
+    Default: 0
 
 Rules:
   NewDistributionNeeds:
@@ -86,6 +114,13 @@ Conditions:
   HasDistribution4: !Not [!Equals [!Ref DistributionArn4, ""]]
   HasSecret: !Not [!Equals [!Ref OriginSecretName, ""]]
   HasEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
+  HasIndexNow: !Not [!Equals [!Ref IndexNowUrl, ""]]
+  IsNewBucket: !Equals [!Ref ExistingBucket, "false"]
+  IsExistingBucket: !Equals [!Ref ExistingBucket, "true"]
+  HasKey: !Not [!Equals [!Ref KmsKeyArn, ""]]
+  HasBoundary: !Not [!Equals [!Ref PermissionsBoundaryArn, ""]]
+  ReservesHttp: !Not [!Equals [!Ref HttpConcurrency, "0"]]
+  ReservesBuilder: !Not [!Equals [!Ref BuilderConcurrency, "0"]]
   # No bucket's name is empty.
   NeverOnAws: !Equals [!Ref BucketName, ""]
 
@@ -104,14 +139,20 @@ Globals:
 Resources:
   Bucket:
     Type: AWS::S3::Bucket
-    DeletionPolicy: Retain
+    Condition: IsNewBucket
+    # Plain Retain would leave it after a failed first deploy, for the second to fail on.
+    DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
       BucketName: !Ref BucketName
       VersioningConfiguration: {Status: Enabled}
       BucketEncryption:
         ServerSideEncryptionConfiguration:
-          - ServerSideEncryptionByDefault: {SSEAlgorithm: AES256}
+          - !If
+            - HasKey
+            - BucketKeyEnabled: true
+              ServerSideEncryptionByDefault: {SSEAlgorithm: "aws:kms", KMSMasterKeyID: !Ref KmsKeyArn}
+            - ServerSideEncryptionByDefault: {SSEAlgorithm: AES256}
       OwnershipControls:
         Rules: [{ObjectOwnership: BucketOwnerEnforced}]
       PublicAccessBlockConfiguration:
@@ -129,6 +170,7 @@ Resources:
             AbortIncompleteMultipartUpload: {DaysAfterInitiation: 2}
   BucketPolicy:
     Type: AWS::S3::BucketPolicy
+    Condition: IsNewBucket
     Properties:
       Bucket: !Ref Bucket
       PolicyDocument:
@@ -149,10 +191,12 @@ Resources:
       Role: !GetAtt HttpRole.Arn
       MemorySize: 1769 # one whole vCPU
       Timeout: 28 # under CloudFront's 30 s
+      ReservedConcurrentExecutions: !If [ReservesHttp, !Ref HttpConcurrency, !Ref AWS::NoValue]
       LoggingConfig: {LogGroup: !Ref HttpLogs}
       Environment:
         Variables:
           WAYPOST_HOST_HEADER: x-forwarded-host
+          WAYPOST_HOST_IN_PATH: "1"
           WAYPOST_UNKNOWN_HOST: !Ref UnknownHost
           WAYPOST_ORIGIN_SECRET: !If
             - HasSecret
@@ -169,6 +213,7 @@ Resources:
   HttpRole:
     Type: AWS::IAM::Role
     Properties:
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundaryArn, !Ref AWS::NoValue]
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement:
@@ -195,10 +240,19 @@ Resources:
               - Effect: Allow
                 Action: [logs:CreateLogStream, logs:PutLogEvents]
                 Resource: !GetAtt HttpLogs.Arn
+              - !If
+                - HasKey
+                - Effect: Allow
+                  Action: [kms:Decrypt, kms:GenerateDataKey]
+                  Resource: !Ref KmsKeyArn
+                - !Ref AWS::NoValue
 
   BuilderFunction:
     Type: AWS::Serverless::Function
-    Metadata: {BuildMethod: makefile}
+    Metadata:
+      BuildMethod: makefile
+      # SAM moves the Upload event into the bucket, so it exists only if the bucket does.
+      cfn-lint: {config: {ignore_checks: [W1001]}}
     Properties:
       Handler: waypost.aws.builder.handler
       # Named, so that its role can let it invoke itself without a cycle.
@@ -208,7 +262,11 @@ Resources:
       MemorySize: 3008
       EphemeralStorage: {Size: 10240}
       Timeout: 900
+      ReservedConcurrentExecutions: !If [ReservesBuilder, !Ref BuilderConcurrency, !Ref AWS::NoValue]
       LoggingConfig: {LogGroup: !Ref BuilderLogs}
+      Environment:
+        Variables:
+          WAYPOST_INDEXNOW_URL: !Ref IndexNowUrl
       EventInvokeConfig:
         MaximumRetryAttempts: 2
         DestinationConfig:
@@ -227,12 +285,43 @@ Resources:
           Properties:
             Schedule: !Ref SweepSchedule
             Input: '{"sweep": true}'
+        IndexNow:
+          Type: Schedule
+          Properties:
+            Schedule: rate(5 minutes)
+            Input: '{"indexnow": true}'
+            State: !If [HasIndexNow, ENABLED, DISABLED]
+  # A stack cannot add a notification to a bucket that is not its own.
+  ExistingBucketEvents:
+    Type: AWS::Events::Rule
+    Condition: IsExistingBucket
+    Properties:
+      EventPattern:
+        source: [aws.s3]
+        detail-type: [Object Created, Object Deleted]
+        detail:
+          bucket:
+            name: [!Ref BucketName]
+          object:
+            key: [{prefix: sites/}]
+      Targets:
+        - Id: builder
+          Arn: !GetAtt BuilderFunction.Arn
+  ExistingBucketMayInvoke:
+    Type: AWS::Lambda::Permission
+    Condition: IsExistingBucket
+    Properties:
+      FunctionName: !Ref BuilderFunction
+      Action: lambda:InvokeFunction
+      Principal: events.amazonaws.com
+      SourceArn: !GetAtt ExistingBucketEvents.Arn
   BuilderLogs:
     Type: AWS::Logs::LogGroup
     Properties: {RetentionInDays: !Ref LogDays}
   BuilderRole:
     Type: AWS::IAM::Role
     Properties:
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundaryArn, !Ref AWS::NoValue]
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement:
@@ -265,6 +354,12 @@ Resources:
               - Effect: Allow
                 Action: sqs:SendMessage
                 Resource: !GetAtt FailedEvents.Arn
+              - !If
+                - HasKey
+                - Effect: Allow
+                  Action: [kms:Decrypt, kms:GenerateDataKey]
+                  Resource: !Ref KmsKeyArn
+                - !Ref AWS::NoValue
   FailedEvents:
     Type: AWS::SQS::Queue
     Properties:
@@ -292,7 +387,7 @@ Resources:
           Properties:
             Auth: {Authorizer: AWS_IAM}
 
-  # In both modes, since a distribution of your own needs these three too.
+  # In both modes, since a distribution of your own needs them too.
   OriginAccessControl:
     Type: AWS::CloudFront::OriginAccessControl
     Properties:
@@ -301,6 +396,30 @@ Resources:
         OriginAccessControlOriginType: lambda
         SigningBehavior: always
         SigningProtocol: sigv4
+  HostInPathFunction:
+    Type: AWS::CloudFront::Function
+    Properties:
+      # 64 characters at most, which a stack's name of 44 and the longest region leave room for.
+      Name: !Sub ${AWS::StackName}-${AWS::Region}-path
+      AutoPublish: true
+      FunctionConfig: {Comment: Puts the host in the path for Waypost, Runtime: cloudfront-js-2.0}
+      FunctionCode: |
+        // Puts the viewer's host in the path, which is in every cache key, so that no cache policy can
+        // give one host another's file. Whatever the viewer put in x-forwarded-host is overwritten.
+        function handler(event) {
+          var request = event.request;
+          var given = request.headers.host ? request.headers.host.value : "";
+          var host = given.toLowerCase().replace(/\.?(:\d*)?$/, "");
+          // Anything that tidies such a path on its way could make it another host's.
+          var climbs = /\/(\.|%2e){1,2}(\/|$)|%2f|%5c|%25|\\/i.test(request.uri);
+          if (climbs || request.uri[0] !== "/" || !/^[a-z0-9][a-z0-9._-]*$/.test(host)) {
+            return { statusCode: 400, statusDescription: "Bad Request" };
+          }
+          request.uri = "/_host/" + host + request.uri;
+          request.headers["x-forwarded-host"] = { value: host };
+          return request;
+        }
+  # The other way to keep hosts apart. These two work only together.
   HostFunction:
     Type: AWS::CloudFront::Function
     Properties:
@@ -335,6 +454,9 @@ Resources:
   Distribution:
     Type: AWS::CloudFront::Distribution
     Condition: IsNewDistribution
+    # Last in an update, so that /_host/ paths reach only code that knows them, and so that a
+    # failure of either function is rolled back before any are sent.
+    DependsOn: BuilderFunction
     Metadata:
       # CertificateArn is empty only in the mode that makes no distribution.
       cfn-lint: {config: {ignore_checks: [W1030]}}
@@ -359,35 +481,40 @@ Resources:
               DomainName: !Ref SiteOrigin
               CustomOriginConfig: {OriginProtocolPolicy: https-only, OriginSSLProtocols: [TLSv1.2]}
             - !Ref AWS::NoValue
+        # With the default one, these are the five that CloudFront's Free plan allows.
         CacheBehaviors:
           - PathPattern: /robots.txt
             TargetOriginId: waypost
             ViewerProtocolPolicy: allow-all
-            CachePolicyId: !Ref CachePolicy
+            CachePolicyId: 658327ea-f89d-4fab-a63d-7e88639e58f6 # AWS's CachingOptimized
+            OriginRequestPolicyId: acba4595-bd28-49b8-b9fe-13317dcc0fa3 # AWS's UserAgentRefererHeaders
             FunctionAssociations:
               - EventType: viewer-request
-                FunctionARN: !GetAtt HostFunction.FunctionMetadata.FunctionARN
-          - PathPattern: /sitemap*.xml
+                FunctionARN: !GetAtt HostInPathFunction.FunctionMetadata.FunctionARN
+          - PathPattern: /sitemap*.xml*
             TargetOriginId: waypost
             ViewerProtocolPolicy: allow-all
-            CachePolicyId: !Ref CachePolicy
+            CachePolicyId: 658327ea-f89d-4fab-a63d-7e88639e58f6 # AWS's CachingOptimized
+            OriginRequestPolicyId: acba4595-bd28-49b8-b9fe-13317dcc0fa3 # AWS's UserAgentRefererHeaders
             FunctionAssociations:
               - EventType: viewer-request
-                FunctionARN: !GetAtt HostFunction.FunctionMetadata.FunctionARN
-          - PathPattern: /sitemap*.xml.gz
-            TargetOriginId: waypost
-            ViewerProtocolPolicy: allow-all
-            CachePolicyId: !Ref CachePolicy
-            FunctionAssociations:
-              - EventType: viewer-request
-                FunctionARN: !GetAtt HostFunction.FunctionMetadata.FunctionARN
+                FunctionARN: !GetAtt HostInPathFunction.FunctionMetadata.FunctionARN
           - PathPattern: /wp-sitemap.xml
             TargetOriginId: waypost
             ViewerProtocolPolicy: allow-all
-            CachePolicyId: !Ref CachePolicy
+            CachePolicyId: 658327ea-f89d-4fab-a63d-7e88639e58f6 # AWS's CachingOptimized
+            OriginRequestPolicyId: acba4595-bd28-49b8-b9fe-13317dcc0fa3 # AWS's UserAgentRefererHeaders
             FunctionAssociations:
               - EventType: viewer-request
-                FunctionARN: !GetAtt HostFunction.FunctionMetadata.FunctionARN
+                FunctionARN: !GetAtt HostInPathFunction.FunctionMetadata.FunctionARN
+          - PathPattern: /waypost-*.txt
+            TargetOriginId: waypost
+            ViewerProtocolPolicy: allow-all
+            CachePolicyId: 658327ea-f89d-4fab-a63d-7e88639e58f6 # AWS's CachingOptimized
+            OriginRequestPolicyId: acba4595-bd28-49b8-b9fe-13317dcc0fa3 # AWS's UserAgentRefererHeaders
+            FunctionAssociations:
+              - EventType: viewer-request
+                FunctionARN: !GetAtt HostInPathFunction.FunctionMetadata.FunctionARN
         DefaultCacheBehavior: !If
           - HasSiteOrigin
           - TargetOriginId: site
@@ -397,10 +524,11 @@ Resources:
             OriginRequestPolicyId: 216adef6-5c7f-47e4-b989-5492eafa07d3 # AWS's AllViewer
           - TargetOriginId: waypost
             ViewerProtocolPolicy: allow-all
-            CachePolicyId: !Ref CachePolicy
+            CachePolicyId: 658327ea-f89d-4fab-a63d-7e88639e58f6 # AWS's CachingOptimized
+            OriginRequestPolicyId: acba4595-bd28-49b8-b9fe-13317dcc0fa3 # AWS's UserAgentRefererHeaders
             FunctionAssociations:
               - EventType: viewer-request
-                FunctionARN: !GetAtt HostFunction.FunctionMetadata.FunctionARN
+                FunctionARN: !GetAtt HostInPathFunction.FunctionMetadata.FunctionARN
 
   # A function URL needs both actions for each caller, and SAM adds neither.
   NewDistributionMayInvokeUrl:
@@ -519,10 +647,23 @@ Resources:
       ComparisonOperator: GreaterThanThreshold
       TreatMissingData: notBreaching
       AlarmActions: [!Ref AlarmTopic]
+  AlertsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A release removed many URLs or changed who may crawl. waypost status says which.
+      Namespace: !Sub Waypost/${AWS::StackName}
+      MetricName: Alerts
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      Threshold: 0
+      ComparisonOperator: GreaterThanThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
   BuildFailuresAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: A build met a store error. Search the logs for build_failed.
+      AlarmDescription: A build failed. Search the logs for build_failed.
       Namespace: !Sub Waypost/${AWS::StackName}
       MetricName: BuildFailures
       Statistic: Sum
@@ -541,6 +682,36 @@ Resources:
       Dimensions:
         - Name: FunctionName
           Value: !Ref BuilderFunction
+      Statistic: Sum
+      # Lambda dates an error by the start of its invocation, which may be 900 s ago.
+      Period: 1800
+      EvaluationPeriods: 1
+      Threshold: 0
+      ComparisonOperator: GreaterThanThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+  FailedEventsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The builder gave up on an event. Mend the cause, then purge the queue.
+      Namespace: AWS/SQS
+      MetricName: ApproximateNumberOfMessagesVisible
+      Dimensions:
+        - Name: QueueName
+          Value: !GetAtt FailedEvents.QueueName
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      Threshold: 0
+      ComparisonOperator: GreaterThanThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+  RobotsRejectedAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: robots.txt got 400 or 403, so Google may crawl everything. Check the CDN's host and secret.
+      Namespace: !Sub Waypost/${AWS::StackName}
+      MetricName: RobotsRejected
       Statistic: Sum
       Period: 300
       EvaluationPeriods: 1
@@ -597,25 +768,31 @@ Resources:
 Outputs:
   Store:
     Description: The value for --store
-    Value: !Sub s3://${Bucket}
+    Value: !Sub s3://${BucketName}
   OriginDomain:
     Description: The origin for your CDN, over HTTPS
     Value: !Select [2, !Split [/, !GetAtt HttpUrl.FunctionUrl]]
   OriginAccessControlId:
     Description: Attach to that origin in CloudFront
     Value: !GetAtt OriginAccessControl.Id
+  HostInPathFunctionArn:
+    Description: Attach to each behaviour, on viewer request. Any cache policy will then do
+    Value: !GetAtt HostInPathFunction.FunctionMetadata.FunctionARN
   CachePolicyId:
-    Description: Attach to each behaviour
+    Description: Needed only with ViewerRequestFunctionArn
     Value: !Ref CachePolicy
   ViewerRequestFunctionArn:
-    Description: Attach to each behaviour, on viewer request
+    Description: In place of HostInPathFunctionArn, and only together with CachePolicyId
     Value: !GetAtt HostFunction.FunctionMetadata.FunctionARN
   PathPatterns:
     Description: One behaviour for each
-    Value: /robots.txt /sitemap*.xml /sitemap*.xml.gz /wp-sitemap.xml
+    Value: /robots.txt /sitemap*.xml* /wp-sitemap.xml /waypost-*.txt
   DistributionDomain:
     Condition: IsNewDistribution
     Description: Point each alias here
     Value: !GetAtt Distribution.DomainName
+  HttpFunctionName:
+    Description: For letting further distributions call it
+    Value: !Ref HttpFunction
   AlarmTopic:
     Value: !Ref AlarmTopic

@@ -1,12 +1,15 @@
 """nginx stands in for CloudFront: like it, and unlike Varnish, it keys on no host by default."""
 
 import os
+import socketserver
+import threading
+from contextlib import contextmanager
 
 import pytest
 
 from tests.support.judges import ROOT, program
-from tests.support.servers import free_port, until
-from tests.support.templates import cache_key, template
+from tests.support.servers import certificate, free_port, until
+from tests.support.templates import cache_key, http_variables, run_cloudfront_function
 from tests.support.world import World
 
 HOSTS = [f"site-{number}.example" for number in range(50)]
@@ -21,16 +24,15 @@ def origin(directory, servers):
     for host in HOSTS:
         world.upload("pages.txt", ["/a"], host)
     directory.put("sites/_defaults.toml", b"cache_seconds = 1")
-    variables = template()["Resources"]["HttpFunction"]["Properties"]["Environment"]["Variables"]
-    return servers.uvicorn(directory.location, host_header=variables["WAYPOST_HOST_HEADER"])
+    return servers.uvicorn(directory.location, **http_variables())
 
 
-def start_nginx(servers, origin, key):
+def start_recipe(servers, name, edits):
     port, folder = free_port(), servers.folder
-    recipe = (ROOT / "infra/nginx.conf").read_text()
-    assert "proxy_cache_key $host$uri;" in recipe
-    recipe = recipe.replace("$host$uri", key).replace("/var/cache/waypost", f"{folder}/cache")
-    recipe = recipe.replace(":8080", f":{port}").replace(":8000", f":{origin.port}")
+    recipe = (ROOT / "infra" / name).read_text()
+    for old, new in {":8080": f":{port}", "/var/cache/waypost": f"{folder}/cache", **edits}.items():
+        assert old in recipe
+        recipe = recipe.replace(old, new)
     kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
     temporary = "".join(f"{kind}_temp_path {folder}/{kind};" for kind in kinds)
     user = "user root;" if os.geteuid() == 0 else ""
@@ -39,6 +41,10 @@ def start_nginx(servers, origin, key):
         f"http {{ access_log off; {temporary}\n{recipe} }}"
     )
     return servers.start([program("nginx"), "-e", "stderr", "-c", folder / "nginx.conf"], port)
+
+
+def start_nginx(servers, origin, key):
+    return start_recipe(servers, "nginx.conf", {":8000": f":{origin.port}", "$host$uri": key})
 
 
 def leaks(cdn):
@@ -63,3 +69,72 @@ def test_with_the_templates_key_each_host_gets_its_own_files(origin, servers):
 
 def test_without_the_host_in_the_key_they_do_not(origin, servers):
     assert len(leaks(start_nginx(servers, origin, "$uri"))) > len(HOSTS)
+
+
+@pytest.mark.parametrize("forwards_header", [False, True])
+def test_behind_the_host_in_path_function_the_path_is_key_enough(forwards_header, origin, servers):
+    header = "$http_x_forwarded_host" if forwards_header else '""'
+    edits = {
+        # With the slash, nginx also resolves dot segments and escapes before it passes a path on.
+        ":8000": f":{origin.port}/",
+        "location ~ ^/": "location / { #",
+        "$host$uri": "$uri",
+        "X-Forwarded-Host $host": f"X-Forwarded-Host {header}",
+    }
+    cdn, other = start_recipe(servers, "nginx.conf", edits), HOSTS[0]
+
+    def ask(asked):
+        claim = {"x-forwarded-host": {"value": other}}
+        sent = [{"uri": uri, "headers": {"host": {"value": host}, **claim}} for host, uri in asked]
+        for request in run_cloudfront_function("HostInPathFunction", sent):
+            if "statusCode" in request:
+                yield request["statusCode"], ""
+            else:
+                told = request["headers"]["x-forwarded-host"]["value"]
+                reply = cdn.get(request["uri"], "cdn.example", x_forwarded_host=told)
+                yield reply.status, reply.text
+
+    asked = [(host, path) for path in PATHS for host in HOSTS[:5]] * 2
+    for (host, _), (_, text) in zip(asked, ask(asked), strict=True):
+        assert f"https://{host}/" in text
+    ((_, text),) = ask([(f"{HOSTS[1].upper()}.:443", "/robots.txt")])
+    assert f"https://{HOSTS[1]}/" in text
+    ways = ["/_host/", "/../", "/%2E%2e/", "/..%2f", "/a/../../", "/../../_host/"]
+    crossing = [(HOSTS[1], f"{way}{other}/robots.txt") for way in ways]
+    crossing += [(host, f"/{other}/robots.txt") for host in ("", ".", f"a/../{other}")]
+    assert list(ask(crossing)) == [(400, "Bad Request\n")] + [(400, "")] * (len(crossing) - 1)
+
+
+@contextmanager
+def name_server():
+    """Answers every question with 127.0.0.1."""
+
+    def answer(request, client, _):
+        question, channel = request
+        record = bytes.fromhex("c00c 0001 0001 00000001 0004 7f000001")
+        counts = bytes.fromhex("8180 0001 0001 0000 0000")
+        channel.sendto(question[:2] + counts + question[12:] + record, client)
+
+    with socketserver.UDPServer(("127.0.0.1", 0), answer) as server:
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        yield server.server_address[1]
+        server.shutdown()
+
+
+def test_the_function_url_recipe_resolves_and_verifies_its_origin(directory, servers):
+    World(directory).upload("pages.txt", ["/a"], HOSTS[1])
+    ours, foreign = (certificate(servers.folder, name) for name in ("origin.test", "foreign.test"))
+    tls = "--ssl-certfile", ours
+    origin = servers.uvicorn(directory.location, *tls, origin_secret="SECRET", **http_variables())
+    with name_server() as port:
+        for trusted, status in ((foreign, 502), (ours, 200)):
+            edits = {
+                "127.0.0.53": f"127.0.0.1:{port}",
+                "abc123.lambda-url.us-east-1.on.aws": f"origin.test:{origin.port}",
+                "/etc/ssl/certs/ca-certificates.crt": str(trusted),
+            }
+            cdn = start_recipe(servers, "nginx-lambda.conf", edits)
+            reply = cdn.get("/robots.txt", HOSTS[1], x_forwarded_host=HOSTS[0])
+            cdn.stop()
+            assert reply.status == status
+    assert f"https://{HOSTS[1]}/" in reply.text

@@ -1,39 +1,41 @@
 import json
-import subprocess
+import re
 from fnmatch import fnmatchcase
 
 import pytest
 
-from tests.support.judges import ROOT, program
-from tests.support.memory import Watched
-from tests.support.templates import cache_key, grants, properties, template
-from tests.support.world import HOST, World
+from tests.support.judges import ROOT
+from tests.support.sam import sam_tool
+from tests.support.templates import cache_key, grants, properties, run_cloudfront_function, template
 from waypost.config import Config
-from waypost.releases.rollback import remove, rollback
 from waypost.settings.policy import Policy
 
 RESOURCES = template()["Resources"]
 BUCKET = "${BucketName}"
+CACHING_OPTIMIZED = "658327ea-f89d-4fab-a63d-7e88639e58f6"
+USER_AGENT_REFERER_HEADERS = "acba4595-bd28-49b8-b9fe-13317dcc0fa3"
+OURS = ["/robots.txt", "/sitemap.xml", "/sitemap-a-1.xml.gz", f"/waypost-{'0' * 32}.txt"]
+OURS += Policy().old_sitemaps
 READABLE = {f"{BUCKET}/{folder}/*" for folder in ("sites", "exports", "built")}
 
 
 @pytest.fixture(scope="module")
-def probed(sam_tools):
+def probed():
     return json.loads(
-        sam_tools("python", ROOT / "tests/infra/sam_probe.py", ROOT / "infra/template.yaml")
+        sam_tool("python", ROOT / "tests/infra/sam_probe.py", ROOT / "infra/template.yaml")
     )
 
 
-def test_cfn_lint_passes_after_the_transform_and_would_see_a_cycle(probed, sam_tools, tmp_path):
+def test_cfn_lint_passes_after_the_transform_and_would_see_a_cycle(probed, tmp_path):
     text = json.dumps(probed["transformed"])
     (tmp_path / "good.json").write_text(text)
     (tmp_path / "cycle.json").write_text(
         text.replace(":::${BucketName}/built", ":::${Bucket}/built")
     )
     # W1028 is about a needless Fn::If that SAM itself writes into the local API.
-    files = tmp_path / "good.json", ROOT / "infra/pipeline-role.yaml"
-    assert sam_tools("cfn-lint", "--ignore-checks=W1028", "--template", *files) == ""
-    assert "Circular" in sam_tools("cfn-lint", tmp_path / "cycle.json", check=False)
+    files = tmp_path / "good.json", ROOT / "infra/template.yaml", ROOT / "infra/pipeline-role.yaml"
+    assert sam_tool("cfn-lint", "--ignore-checks=W1028", "--template", *files) == ""
+    assert "Circular" in sam_tool("cfn-lint", tmp_path / "cycle.json", check=False)
 
 
 def test_sam_local_finds_the_route_and_the_variables(probed):
@@ -42,14 +44,12 @@ def test_sam_local_finds_the_route_and_the_variables(probed):
     assert (local.store, local.local, local.host_header) == ("demo", True, "host")
     # sam overrides only the variables that the template declares.
     overrides = json.loads((ROOT / "infra/local.json").read_text())["Parameters"]
-    for name in ("HttpFunction", "BuilderFunction"):
-        assert overrides.keys() <= probed["variables"][name].keys()
+    assert overrides.keys() <= probed["variables"]["BuilderFunction"].keys()
+    assert "WAYPOST_STORE" in probed["variables"]["HttpFunction"]
+    assert overrides["WAYPOST_INDEXNOW_URL"] == ""
     deployed = Config.from_env(probed["variables"]["HttpFunction"])
-    assert (deployed.host_header, deployed.local, deployed.origin_secrets) == (
-        "x-forwarded-host",
-        False,
-        (),
-    )
+    assert (deployed.host_header, deployed.host_in_path) == ("x-forwarded-host", True)
+    assert (deployed.local, deployed.origin_secrets) == (False, ())
 
 
 def test_a_guided_deploy_can_take_the_defaults(probed):
@@ -69,28 +69,44 @@ def test_no_api_is_deployed(probed):
     assert {each["Condition"] for each in local} == {"NeverOnAws"}
 
 
-def test_the_host_is_in_the_cache_key_of_every_behaviour():
+def test_our_cache_policy_keys_on_the_host():
     assert cache_key()["HeadersConfig"] == {
         "HeaderBehavior": "whitelist",
         "Headers": ["x-forwarded-host"],
     }
     assert cache_key()["CookiesConfig"] == {"CookieBehavior": "none"}
     assert properties("CachePolicy")["CachePolicyConfig"]["MaxTTL"] >= 604_800
+
+
+def test_every_behaviour_puts_the_host_in_the_path_and_fits_the_free_plan():
     config = properties("Distribution")["DistributionConfig"]
     for behaviour in [*config["CacheBehaviors"], config["DefaultCacheBehavior"]["If"][2]]:
-        assert behaviour["CachePolicyId"] == {"Ref": "CachePolicy"}
-        assert behaviour["FunctionAssociations"][0]["EventType"] == "viewer-request"
+        assert behaviour["CachePolicyId"] == CACHING_OPTIMIZED
+        assert behaviour["OriginRequestPolicyId"] == USER_AGENT_REFERER_HEADERS
+        function = {"GetAtt": "HostInPathFunction.FunctionMetadata.FunctionARN"}
+        assert behaviour["FunctionAssociations"] == [
+            {"EventType": "viewer-request", "FunctionARN": function}
+        ]
+    assert len(config["CacheBehaviors"]) + 1 <= 5
     patterns = [behaviour["PathPattern"] for behaviour in config["CacheBehaviors"]]
     assert patterns == template()["Outputs"]["PathPatterns"]["Value"].split()
-    for path in ("/robots.txt", "/sitemap.xml", "/sitemap-a-1.xml.gz", *Policy().old_sitemaps):
-        assert any(fnmatchcase(path, pattern) for pattern in patterns)
+
+
+@pytest.mark.parametrize("path", [*OURS, "/sitemap.html", "/sitemap", "/waypost-a.html", "/"])
+def test_every_recipe_routes_our_paths_and_not_the_sites_own(path):
+    patterns = template()["Outputs"]["PathPatterns"]["Value"].split()
+    assert any(fnmatchcase(path, pattern) for pattern in patterns) == (path in OURS)
+    files = ["infra/nginx.conf", "infra/nginx-lambda.conf", "infra/cloudflare-worker.js"]
+    for file in [*files, "docs/deployment.md"]:
+        (regex,) = re.findall(r"\^\\?/\(robots.*\)\$", (ROOT / file).read_text())
+        assert bool(re.search(regex, path)) == (path in OURS), file
 
 
 def test_each_caller_gets_both_invoke_permissions_and_only_a_secret_opens_the_url():
     callers = {}
     for each in RESOURCES.values():
-        if each["Type"] == "AWS::Lambda::Permission":
-            given = each["Properties"]
+        given = each.get("Properties", {})
+        if each["Type"].endswith("::Permission") and given["FunctionName"]["Ref"] == "HttpFunction":
             assert "SourceArn" in given or each["Condition"] == "HasSecret"
             callers.setdefault((each["Condition"], str(given.get("SourceArn"))), set()).add(
                 given["Action"]
@@ -107,6 +123,8 @@ def test_the_functions_cannot_write_to_sites(name):
         "s3:PutObject": {f"{BUCKET}/built/*"},
         "logs:CreateLogStream": {f"{name}Logs.Arn"},
         "logs:PutLogEvents": {f"{name}Logs.Arn"},
+        "kms:Decrypt": {"KmsKeyArn"},
+        "kms:GenerateDataKey": {"KmsKeyArn"},
     }
     if name == "Builder":
         expected["s3:DeleteObject"] = {f"{BUCKET}/built/*"}
@@ -119,43 +137,19 @@ def test_the_functions_cannot_write_to_sites(name):
     assert properties(f"{name}Function")["Role"] == {"GetAtt": f"{name}Role.Arn"}
 
 
-def test_the_pipeline_role_is_enough_for_one_host_and_reaches_no_other(world):
-    role = template("pipeline-role.yaml")["Resources"]["Role"]["Properties"]
-    listable = role["Policies"][0]["PolicyDocument"]["Statement"][0]["Condition"]["StringLike"][
-        "s3:prefix"
-    ]
-    allowed = grants(role) | {
-        "s3:ListBucket": [each["Sub"] if isinstance(each, dict) else each for each in listable]
-    }
-    actions = {
-        "read": "GetObject",
-        "open": "GetObject",
-        "put": "PutObject",
-        "swap": "PutObject",
-        "delete": "DeleteObject",
-    }
-
-    def may(method, key):
-        patterns = allowed[f"s3:{actions.get(method, 'ListBucket')}"]
-        return any(
-            fnmatchcase(key, p.replace("${Host}", HOST).removeprefix(f"{BUCKET}/"))
-            for p in patterns
-        )
-
-    world.store.put("sites/_defaults.toml", b"")
-    pipeline = World(Watched(world.store))
-    for path in ("/a", "/b"):
-        pipeline.publish({"site.toml": "", "a.txt": [path], "b.txt": ["/c"]}, section="all")
-    rollback(pipeline.context, HOST, None, None)
-    remove(pipeline.context, HOST, None)
-    assert [call for call in pipeline.store.calls if not may(*call)] == []
-    for key in (f"sites/{HOST}.au/a.txt", "built/other.example/state.json", "sites/"):
-        assert not any(may(method, key) for method in (*actions, "items"))
-    assert not may("put", "sites/_defaults.toml")
+@pytest.mark.parametrize("name", ["Http", "Builder"])
+def test_the_boundary_and_reserved_concurrency_reach_each_function(name, probed):
+    """MiniStack ignores both."""
+    resources, nothing = probed["transformed"]["Resources"], {"Ref": "AWS::NoValue"}
+    boundary = resources[f"{name}Role"]["Properties"]["PermissionsBoundary"]
+    assert boundary == {"Fn::If": ["HasBoundary", {"Ref": "PermissionsBoundaryArn"}, nothing]}
+    reserved = resources[f"{name}Function"]["Properties"]["ReservedConcurrentExecutions"]
+    assert reserved == {"Fn::If": [f"Reserves{name}", {"Ref": f"{name}Concurrency"}, nothing]}
 
 
 def test_the_bucket_is_private_kept_and_never_expires_a_live_object():
-    assert RESOURCES["Bucket"]["DeletionPolicy"] == "Retain"
+    assert RESOURCES["Bucket"]["DeletionPolicy"] == "RetainExceptOnCreate"
+    assert RESOURCES["Bucket"]["UpdateReplacePolicy"] == "Retain"
     bucket = properties("Bucket")
     assert list(bucket["PublicAccessBlockConfiguration"].values()) == [True] * 4
     assert bucket["VersioningConfiguration"] == {"Status": "Enabled"}
@@ -168,7 +162,18 @@ def test_the_alarms_watch_metrics_that_the_functions_write():
     ]
     alarms = [each["Properties"] for each in RESOURCES.values() if each["Type"].endswith("::Alarm")]
     ours = {alarm["MetricName"] for alarm in alarms if alarm["Namespace"] == namespace}
-    assert ours == {"Refusals", "BuildFailures", "ServerErrors"}
+    assert ours == {"Refusals", "Alerts", "BuildFailures", "ServerErrors", "RobotsRejected"}
+    source = "".join(path.read_text() for path in (ROOT / "handler/waypost").rglob("*.py"))
+    assert [name for name in ours if f'"{name}"' not in source] == []
+    assert properties("BuilderErrorsAlarm")["Period"] > properties("BuilderFunction")["Timeout"]
+
+
+def test_the_builder_is_asked_to_send_to_indexnow_every_five_minutes(probed):
+    rule = probed["transformed"]["Resources"]["BuilderFunctionIndexNow"]["Properties"]
+    assert rule["ScheduleExpression"] == "rate(5 minutes)"
+    assert json.loads(rule["Targets"][0]["Input"]) == {"indexnow": True}
+    sent_to = probed["variables"]["BuilderFunction"]["WAYPOST_INDEXNOW_URL"]
+    assert sent_to == "https://api.indexnow.org/indexnow"
 
 
 @pytest.mark.parametrize(
@@ -186,15 +191,17 @@ def test_the_alarms_watch_metrics_that_the_functions_write():
     ],
 )
 def test_the_cloudfront_function_overwrites_what_the_viewer_claims(headers, host):
-    code = properties("HostFunction")["FunctionCode"]
-    assert code == (ROOT / "infra/viewer-request.js").read_text()
-    event = {
-        "version": "1.0",
-        "request": {"method": "GET", "uri": "/robots.txt", "headers": headers},
-    }
-    script = f"{code}\nconsole.log(JSON.stringify(handler({json.dumps(event)})))"
-    request = json.loads(subprocess.check_output([program("node"), "-e", script]))
+    sent = {"method": "GET", "uri": "/robots.txt", "headers": headers}
+    (request,) = run_cloudfront_function("HostFunction", [sent])
     assert request == {
-        **event["request"],
+        **sent,
         "headers": {**headers, "x-forwarded-host": {"value": host}},
     }
+
+
+@pytest.mark.parametrize(
+    ("resource", "file"),
+    [("HostFunction", "viewer-request.js"), ("HostInPathFunction", "host-in-path.js")],
+)
+def test_the_template_holds_each_function_as_its_file_has_it(resource, file):
+    assert properties(resource)["FunctionCode"] == (ROOT / "infra" / file).read_text()

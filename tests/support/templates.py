@@ -1,8 +1,11 @@
 """CloudFormation's YAML, with each !Tag read as {"Tag": value}."""
 
+import json
+import subprocess
+
 import yaml
 
-from tests.support.judges import ROOT
+from tests.support.judges import ROOT, program
 
 
 class _Loader(yaml.SafeLoader):
@@ -26,10 +29,24 @@ def properties(resource):
     return template()["Resources"][resource]["Properties"]
 
 
+def http_variables():
+    """How the stack tells the app where to find the host, as keywords for `Servers.uvicorn`."""
+    variables = properties("HttpFunction")["Environment"]["Variables"]
+    return {name: variables[f"WAYPOST_{name.upper()}"] for name in ("host_header", "host_in_path")}
+
+
 def cache_key():
     return properties("CachePolicy")["CachePolicyConfig"][
         "ParametersInCacheKeyAndForwardedToOrigin"
     ]
+
+
+def run_cloudfront_function(resource, requests):
+    """What the template's function returns for each viewer request, under Node."""
+    events = json.dumps([{"version": "1.0", "request": each} for each in requests])
+    call = f"console.log(JSON.stringify({events}.map(handler)))"
+    script = f"{properties(resource)['FunctionCode']}\n{call}"
+    return json.loads(subprocess.check_output([program("node")], input=script.encode()))
 
 
 def grants(role):
@@ -37,6 +54,7 @@ def grants(role):
     allowed = {}
     for policy in role["Policies"]:
         for statement in policy["PolicyDocument"]["Statement"]:
+            statement = statement["If"][1] if "If" in statement else statement
             for action in _listed(statement["Action"]):
                 names = [next(iter(each.values())) for each in _listed(statement["Resource"])]
                 allowed.setdefault(action, set()).update(name.rpartition(":")[2] for name in names)

@@ -1,9 +1,7 @@
 """What `sam build` makes, run by Lambda's own runtime client with nothing else on the path."""
 
 import json
-import os
 import queue
-import shutil
 import subprocess
 from contextlib import ExitStack
 from importlib.metadata import version
@@ -11,41 +9,25 @@ from importlib.metadata import version
 import pytest
 
 from tests.support.events import as_reply, http_event, s3_event
-from tests.support.judges import ROOT, locs, program
+from tests.support.judges import locs
 from tests.support.servers import stub_server
 from tests.support.templates import properties
 from tests.support.world import HOST, ORIGIN, World
 from waypost.stores.locations import open_store
 
-
-@pytest.fixture(scope="module")
-def python():
-    """The real interpreter: sam rejects pyenv's shims."""
-    given = os.environ.get("LAMBDA_PYTHON") or program("python3.13")
-    found = subprocess.run(
-        [given, "-c", "import sys; print(sys.executable)"], capture_output=True, text=True
-    )
-    return found.stdout.strip() or program("python3.13 (set LAMBDA_PYTHON)")
+pytestmark = pytest.mark.xdist_group("sam")
 
 
 @pytest.fixture(scope="module")
-def built(sam_tools, python, tmp_path_factory):
-    project = tmp_path_factory.mktemp("project")
-    for name in ("handler", "infra"):
-        shutil.copytree(ROOT / name, project / name)
-    shutil.copy(ROOT / "samconfig.toml", project)
-    for stray in ("handler/notes.txt", "handler/waypost/.env", "handler/waypost/urls.py.orig"):
-        (project / stray).write_text("stray")
-    sam_tools("sam", "build", "--parallel", path=os.path.dirname(python) + os.pathsep, cwd=project)
-    client = ["--target", project / "client", f"awslambdaric=={version('awslambdaric')}"]
-    subprocess.run(
-        [python, "-m", "pip", "install", "--quiet", *client], check=True, capture_output=True
-    )
-    return project
+def client(python, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("client")
+    package = ["--target", folder, f"awslambdaric=={version('awslambdaric')}"]
+    subprocess.run([python, "-m", "pip", "install", *package], check=True, capture_output=True)
+    return folder
 
 
 @pytest.fixture
-def start(built, python, servers, bucket):
+def start(built, client, python, servers, bucket):
     """Start a function, and give a way to invoke it."""
 
     def start(name, **env):
@@ -68,9 +50,7 @@ def start(built, python, servers, bucket):
         env = {"AWS_LAMBDA_RUNTIME_API": f"127.0.0.1:{port}", "WAYPOST_STORE": bucket, **env}
         command = [python, "-S", "-s", "-m", "awslambdaric", properties(name)["Handler"]]
         folder = built / ".aws-sam/build" / name
-        server = servers.start(
-            command, env={**env, "PYTHONPATH": str(built / "client")}, cwd=folder
-        )
+        server = servers.start(command, env={**env, "PYTHONPATH": str(client)}, cwd=folder)
         stack.callback(server.stop)
 
         def invoke(event):

@@ -1,0 +1,65 @@
+"""Turn recorded requests into IAM's terms, and ask a simulator whether a policy allows them."""
+
+import json
+import subprocess
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import parse_qs, unquote, urlsplit
+
+from tests.support.judges import program
+
+_OBJECT_ACTIONS = {"GET": "Get", "HEAD": "Get", "PUT": "Put", "POST": "Put", "DELETE": "Delete"}
+
+
+class Call(NamedTuple):
+    action: str
+    resource: str
+    prefix: str | None = None
+
+
+def s3(action, bucket, key):
+    if action == "ListBucket":
+        return Call("s3:ListBucket", f"arn:aws:s3:::{bucket}", key)
+    return Call(f"s3:{action}", f"arn:aws:s3:::{bucket}/{key}")
+
+
+def calls_of(method, target, has_if_match):
+    url = urlsplit(target)
+    first, _, rest = unquote(url.path[1:]).partition("/")
+    if rest.endswith("/invocations"):
+        return [Call("lambda:InvokeFunction", rest.split("/")[1])]
+    if not rest:
+        return [s3("ListBucket", first, parse_qs(url.query).get("prefix", [""])[0])]
+    # A write with If-Match needs leave to read as well.
+    verbs = [_OBJECT_ACTIONS[method], *["Get"] * has_if_match]
+    return [s3(f"{verb}Object", first, rest) for verb in verbs]
+
+
+def denied(*questions):
+    """For each (policy, calls), the calls that the policy does not allow."""
+    cases = [
+        {
+            "policy": policy,
+            "action": call.action,
+            "resource": call.resource,
+            "context": {} if call.prefix is None else {"s3:prefix": call.prefix},
+        }
+        for policy, calls in questions
+        for call in calls
+    ]
+    command = [program("node"), Path(__file__).with_name("simulate.cjs")]
+    allowed = iter(json.loads(subprocess.check_output(command, input=json.dumps(cases).encode())))
+    return [[call for call in calls if not next(allowed)] for _, calls in questions]
+
+
+def actions_of(statement):
+    return statement["Action"] if isinstance(statement["Action"], list) else [statement["Action"]]
+
+
+def without(policy, action):
+    statements = [
+        {**each, "Action": kept}
+        for each in policy["Statement"]
+        if (kept := [name for name in actions_of(each) if name != action])
+    ]
+    return {**policy, "Statement": statements}

@@ -1,0 +1,107 @@
+"""MiniStack, which stands in for AWS, and a stack that is deployed to it."""
+
+import json
+import os
+from contextlib import closing
+from functools import cache
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import boto3
+from botocore.auth import SigV4Auth
+from botocore.awsrequest import AWSRequest
+from botocore.credentials import Credentials
+
+from tests.deploy.iam import calls_of
+from tests.support.judges import ROOT, program
+from tests.support.sam import sam_tool
+from tests.support.servers import fetch, free_port, stub_server
+
+ACCOUNT = "000000000000"
+# Nothing listens there. The template's own default is the real IndexNow.
+NO_INDEXNOW = "http://127.0.0.1:9/indexnow"
+
+
+class MiniStack:
+    def __init__(self, servers):
+        self.port, self.folder = free_port(), servers.folder
+        self.endpoint = f"http://127.0.0.1:{self.port}"
+        self.client = cache(
+            lambda service: servers.enter_context(
+                closing(boto3.Session().client(service, endpoint_url=self.endpoint))
+            )
+        )
+        # The functions inherit these.
+        self.recording = {
+            "AWS_ENDPOINT_URL": self.endpoint,
+            "PYTHONPATH": str(Path(__file__).with_name("recorder")),
+            "RECORDER_FOLDER": str(self.folder),
+        }
+        env = {
+            "BIND_HOST": "127.0.0.1",
+            "GATEWAY_PORT": str(self.port),
+            "SFTP_ENABLED": "0",
+            "IOT_MTLS_ENABLED": "0",
+            "TMPDIR": str(self.folder),
+            # At its start it stops containers that it takes for its own.
+            "DOCKER_HOST": f"unix://{self.folder}/no-docker",
+        }
+        command = [program("ministack", ROOT / ".venv-ministack/bin")]
+        self.server = servers.start(command, self.port, {**env, **self.recording})
+        self.client("s3").create_bucket(Bucket="code")
+
+    def sam(self, *arguments, cwd=ROOT):
+        env = {"AWS_ENDPOINT_URL": self.endpoint, "SAM_CLI_POLL_DELAY": "0.5"}
+        sam_tool("sam", *arguments, "--s3-bucket", "code", "--no-progressbar", cwd=cwd, **env)
+
+    def sam_deploy(self, template, name, **parameters):
+        overrides = " ".join(f"{key}={value}" for key, value in parameters.items())
+        self.sam("deploy", "-t", template, "--stack-name", name, "--parameter-overrides", overrides)
+        return Stack(self, name)
+
+    def calls(self, caller):
+        """All that a function, or a command run under this name, has asked of AWS."""
+        lines = (self.folder / f"{caller}.jsonl").read_text().splitlines()
+        return list(dict.fromkeys(call for line in lines for call in calls_of(*json.loads(line))))
+
+
+class Stack:
+    def __init__(self, aws, name):
+        self.aws, self.name = aws, name
+        cloudformation = aws.client("cloudformation")
+        (stack,) = cloudformation.describe_stacks(StackName=name)["Stacks"]
+        assert stack["StackStatus"] in ("CREATE_COMPLETE", "UPDATE_COMPLETE"), stack
+        self.outputs = {each["OutputKey"]: each["OutputValue"] for each in stack["Outputs"]}
+        resources = cloudformation.describe_stack_resources(StackName=name)["StackResources"]
+        self.ids = {each["LogicalResourceId"]: each["PhysicalResourceId"] for each in resources}
+
+    @property
+    def bucket(self):
+        return self.outputs["Store"].removeprefix("s3://")
+
+    def upload(self, key, text):
+        self.aws.client("s3").put_object(Bucket=self.bucket, Key=key, Body=text.encode())
+
+    def policy(self, role):
+        iam, name = self.aws.client("iam"), self.ids[role]
+        (policy,) = iam.list_role_policies(RoleName=name)["PolicyNames"]
+        return iam.get_role_policy(RoleName=name, PolicyName=policy)["PolicyDocument"]
+
+    def get(self, path, *, is_signed=True, **headers):
+        """Through the function URL, signed as origin access control would sign it."""
+        origin = self.outputs["OriginDomain"]
+        request = AWSRequest("GET", f"https://{origin}{path}")
+        if is_signed:
+            keys = Credentials(os.environ["AWS_ACCESS_KEY_ID"], os.environ["AWS_SECRET_ACCESS_KEY"])
+            SigV4Auth(keys, "lambda", "us-east-1").add_auth(request)
+        return fetch(self.aws.port, path, origin, **request.headers, **headers)
+
+    def cdn(self, **options):
+        """A proxy for a crawler, since MiniStack's CloudFront routes no aliases."""
+
+        def respond(request):
+            url = urlsplit(request.path)
+            reply = self.get(f"/_host/{url.hostname}{url.path}", **options)
+            return reply.status, {"content-type": reply.headers["content-type"]}, reply.body
+
+        return stub_server(respond)

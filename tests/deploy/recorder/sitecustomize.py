@@ -1,0 +1,33 @@
+"""On PYTHONPATH, this notes every request that a function or the CLI sends.
+
+It imports nothing of botocore, so that a function still runs its bundle's own.
+"""
+
+import json
+import os
+import re
+import sys
+import time
+
+CALLER = os.environ.get("AWS_LAMBDA_FUNCTION_NAME") or os.environ.get("RECORDED_CALLER")
+FOLDER = os.environ["RECORDER_FOLDER"]
+_HEAD = re.compile(rb"([A-Z]+) (\S+) HTTP/1\.1\r\n")
+_true_time = time.time
+
+
+def note(event, arguments):
+    data = arguments[1] if event == "http.client.send" else None
+    if isinstance(data, bytes) and (head := _HEAD.match(data)):
+        line = json.dumps([head[1].decode(), head[2].decode(), b"\r\nIf-Match:" in data])
+        with open(f"{FOLDER}/{CALLER}.jsonl", "a") as file:
+            file.write(line + "\n")
+
+
+def shifted_time():
+    """Nothing is pruned for two days, so a test can put a function's clock three days on."""
+    return _true_time() + 3 * 86400 * os.path.exists(f"{FOLDER}/{CALLER}.later")
+
+
+if CALLER:
+    sys.addaudithook(note)
+    time.time = shifted_time

@@ -1,0 +1,43 @@
+"""The Worker and its routes under miniflare, in front of the app as the stack sets it up."""
+
+import json
+import subprocess
+import tomllib
+from pathlib import Path
+
+from tests.support.judges import ROOT, program
+from tests.support.servers import until
+from tests.support.templates import http_variables
+from tests.support.world import HOST, ORIGIN, World
+
+SHOP = f"shop.{HOST}"
+
+
+def test_the_worker(directory, servers):
+    for host in (HOST, SHOP):
+        World(directory).build("pages.txt", ["/a"], host)
+    origin = servers.uvicorn(directory.location, origin_secret="secret", **http_variables())
+    etag = origin.get(f"/_host/{HOST}/robots.txt", x_waypost_secret="secret").headers["etag"]
+    requests = [
+        (f"{ORIGIN}/robots.txt?x", {"x-forwarded-host": SHOP, "user-agent": "Googlebot"}),
+        (f"https://{SHOP}/sitemap.xml", {}),
+        (f"{ORIGIN}/robots.txt", {"if-none-match": f'{etag}, {etag[:-1]}-gz"'}),
+        (f"{ORIGIN}/wp-sitemap.xml", {}),
+        (f"{ORIGIN}/sitemap-pages-1.xml.gz", {}),
+        (f"{ORIGIN}/waypost-{'0' * 32}.txt", {}),
+        (f"{ORIGIN}/sitemap.html", {}),
+        (f"{ORIGIN}/_host/{SHOP}/robots.txt", {}),
+    ]
+    config = tomllib.loads((ROOT / "infra/wrangler.toml").read_text())
+    script = str(ROOT / "infra" / config["main"])
+    given = {"scriptPath": script, "config": config, "port": origin.port, "requests": requests}
+    command = [program("node"), Path(__file__).with_name("worker.cjs")]
+    output = subprocess.check_output(command, input=json.dumps(given).encode(), timeout=200)
+    statuses, headers, bodies = zip(*json.loads(output), strict=True)
+    assert statuses == (200, 200, 304, 301, 200, 404, 200, 200)
+    assert f"Sitemap: {ORIGIN}/sitemap.xml" in bodies[0]
+    assert f"https://{SHOP}/a<" in bodies[1]
+    assert headers[3]["location"] == f"{ORIGIN}/sitemap.xml"
+    assert headers[4]["content-type"] == "application/gzip"
+    assert bodies[-2:] == ("the site", "no route")
+    assert until(lambda: origin.events("request"))[1]["agent"] == "Googlebot"

@@ -1,0 +1,82 @@
+"""`sam build` and `sam deploy`, against MiniStack."""
+
+import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from zipfile import ZIP_DEFLATED, ZipFile
+
+import pytest
+
+from tests.deploy.checks import built_by_its_event, check_the_roles, check_uploads_are_served
+from tests.deploy.ministack import ACCOUNT, NO_INDEXNOW
+from tests.support.judges import ROOT, program
+from tests.support.released import COMMIT
+
+pytestmark = pytest.mark.xdist_group("sam")
+
+
+@pytest.fixture(scope="module")
+def packaged(built, ministack):
+    """The first half of `sam deploy`, which is slow, done once for both stacks."""
+    template = built / "packaged.yaml"
+    ministack.sam("package", "--output-template-file", template, cwd=built)
+    return template
+
+
+def test_a_new_stack(aws, packaged):
+    stack = aws.sam_deploy(packaged, "new", BucketName="new", IndexNowUrl=NO_INDEXNOW)
+    check_uploads_are_served(stack)
+    assert stack.get("/_host/other.test/robots.txt", is_signed=False).status == 403
+    check_the_roles(stack)
+
+
+@pytest.fixture
+def released_template(built, tmp_path):
+    """The last release's template, beside a zip of its code with today's dependencies."""
+    archive = subprocess.check_output([program("git"), "archive", COMMIT], cwd=ROOT)
+    subprocess.run(["tar", "-x", "-C", tmp_path], input=archive, check=True)
+    old, new = (
+        (tmp_path / "handler").rename(tmp_path / "old"),
+        built / ".aws-sam/build/HttpFunction",
+    )
+    with ZipFile(tmp_path / "handler", "w", ZIP_DEFLATED, compresslevel=1) as bundle:
+        for folder in (old, new):
+            for path in folder.rglob("*"):
+                name = path.relative_to(folder)
+                if (name.parts[0] == "waypost") == (folder == old):
+                    bundle.write(path, name)
+    return tmp_path / "infra/template.yaml"
+
+
+def test_an_update_of_the_last_releases_stack(aws, packaged, released_template):
+    parameters = {
+        "BucketName": "old",
+        "Mode": "NewDistribution",
+        "Aliases": "before.test",
+        "CertificateArn": f"arn:aws:acm:us-east-1:{ACCOUNT}:certificate/1",
+    }
+    old = aws.sam_deploy(released_template, "old", **parameters)
+    old.upload("sites/before.test/pages.txt", "/before")
+    built_by_its_event(old, "before.test", "pages")
+    before = old.get("/sitemap.xml", x_forwarded_host="before.test")
+    assert "/before<" in before.text
+    assert old.get("/_host/before.test/sitemap.xml").status == 400
+
+    def keep_asking():
+        while not updated.wait(0.2):
+            yield old.get("/sitemap.xml", x_forwarded_host="before.test").body
+
+    updated = threading.Event()
+    with ThreadPoolExecutor() as pool:
+        answers = pool.submit(set, keep_asking())
+        try:
+            new = aws.sam_deploy(packaged, "old", **parameters, IndexNowUrl=NO_INDEXNOW)
+        finally:
+            updated.set()
+    assert answers.result() == {before.body}
+    assert new.get("/_host/before.test/sitemap.xml").headers["etag"] == before.headers["etag"]
+    # Nothing was replaced or dropped: not the bucket, the function URL or the distribution.
+    assert old.ids.items() - new.ids.items() == set()
+    assert {name for name, _ in old.outputs.items() - new.outputs.items()} == {"PathPatterns"}
+    check_uploads_are_served(new)
+    check_the_roles(new)
