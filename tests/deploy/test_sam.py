@@ -3,6 +3,7 @@
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from zipfile import ZIP_DEFLATED, ZipFile
 
 import pytest
@@ -63,8 +64,11 @@ def test_an_update_of_the_last_releases_stack(aws, packaged, released_template):
     assert old.get("/_host/before.test/sitemap.xml").status == 400
 
     def keep_asking():
+        ask = partial(old.get, "/sitemap.xml", x_forwarded_host="before.test")
         while not updated.wait(0.2):
-            yield old.get("/sitemap.xml", x_forwarded_host="before.test").body
+            reply = ask()
+            # Unlike Lambda, MiniStack kills a function in mid-request when it updates it.
+            yield (ask() if reply.status == 502 else reply).body
 
     updated = threading.Event()
     with ThreadPoolExecutor() as pool:

@@ -146,15 +146,17 @@ def test_it_finds_out_that_the_store_is_back(process):
     until(is_fresh, 20)
 
 
-def test_on_lambda_a_request_waits_for_the_store_again_after_a_while(process):
+@pytest.mark.parametrize("on_lambda", [False, True])
+def test_a_request_waits_again_once_the_store_has_gone_untried(on_lambda, process):
     process.world.build("site.toml", "")
     process.get(HOST)
     process.hang()
-    process.get(HOST, on_lambda=True)
-    assert process.get_at_once(HOST, on_lambda=True).status == 200
-    process.world.wait(30)
-    assert process.get_at_once(HOST, on_lambda=True) is None
-    assert process.get_at_once(HOST, on_lambda=True).status == 200
+    process.get(HOST, on_lambda=on_lambda)
+    waits = []
+    for seconds in (20, 20, 0, 30):
+        process.world.wait(seconds)
+        waits.append(process.get_at_once(HOST, on_lambda=on_lambda) is None)
+    assert waits == [False, on_lambda, False, True]
 
 
 def test_slow_work_is_waited_for_while_the_store_answers(process):

@@ -14,8 +14,9 @@ _THREADS = 16
 # How many files are read at once from a silent store, to learn when it is back.
 _PROBES = 4
 _POLL_SECONDS = 0.05
-# Lambda freezes those reads between requests, so there a request must wait for one now and then.
-_FROZEN_RETRY_SECONDS = 30
+# With no attempt for this long, a request waits for the store again. On Lambda those reads are
+# no attempt, since they are frozen between requests.
+_RETRY_SECONDS = 30
 _SILENT = "The store is not answering."
 
 
@@ -28,23 +29,24 @@ class Responder:
         self._other_threads = ThreadPoolExecutor(_THREADS, "waypost-sitemaps")
         # By host and path: the request that is reading that file, and since when.
         self._reading: dict[tuple[str, str], tuple[Future[Response], float]] = {}
-        self._waited_at = 0.0
+        self._tried_at = 0.0
 
     async def respond(self, request: Request, *, on_lambda: bool) -> Response:
         with suppress(NotCached):
             return self._routes.respond(request, False)
         now = self._routes.cache.clock()
-        must_wait = on_lambda and now >= self._waited_at + _FROZEN_RETRY_SECONDS
-        ahead, began = self._reading.get((request.host, request.path), (None, time.monotonic()))
-        if must_wait or not self._store.is_silent:
-            self._waited_at = now
-            began = time.monotonic() if must_wait else began
-        elif copy := self._expired_copy(request):
+        must_wait = now >= self._tried_at + _RETRY_SECONDS
+        is_skipped = self._store.is_silent and not must_wait
+        if not (is_skipped and on_lambda):
+            self._tried_at = now
+        ahead, since = self._reading.get((request.host, request.path), (None, 0.0))
+        if is_skipped and (copy := self._expired_copy(request)):
             if ahead is None and len(self._reading) < _PROBES:
                 self._read(request)
             return copy
         if ahead:
             # Waiting here takes no thread, so a host that hangs cannot use them all up.
+            began = time.monotonic() if must_wait else since
             if copy := await self._wait(ahead, request, began, must_wait):
                 return copy
             if ahead.result().status == 503:
@@ -56,11 +58,8 @@ class Responder:
 
     def _read(self, request: Request) -> Future[Response]:
         threads = self._robots_threads if request.path == ROBOTS_PATH else self._other_threads
-        key, future = (
-            (request.host, request.path),
-            threads.submit(self._routes.respond, request, True),
-        )
-        entry = future, time.monotonic()
+        future = threads.submit(self._routes.respond, request, True)
+        key, entry = (request.host, request.path), (future, time.monotonic())
         if self._reading.setdefault(key, entry) is entry:
             future.add_done_callback(lambda _: self._reading.pop(key))
         return future
