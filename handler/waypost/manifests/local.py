@@ -7,26 +7,29 @@ import re
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 from urllib.parse import unquote
 
 import orjson
 
-from waypost.errors import Misuse, Refused, StoreError, quoted
+from waypost.errors import Misuse, Refusal, Refused, StoreError, quoted
+from waypost.findings import Example, Finding
 from waypost.hosts import WILDCARD
 from waypost.keys import PARTS, local_section_of
 from waypost.manifests.detect import head_and_rest
 from waypost.manifests.manifest import File, text_of
 from waypost.manifests.streams import unpacked
-from waypost.reports import FileNote
+from waypost.reports import FileNote, Report, with_file_names
 from waypost.settings.policy import DEFAULTS_FILE, ROBOTS_FILE, SITE_FILE
 
-# A path, an open binary file, or rows.
+# A path to a file or a built site, an open binary file, or rows.
 Source = str | os.PathLike[str] | Iterable[Any]
 DEFAULT_SECTION = "pages"
+_ZIP_MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
+_Placed = TypeVar("_Placed", Example, Refusal)
 
 
 @dataclass(slots=True)
@@ -35,6 +38,31 @@ class LocalInputs:
     sections: dict[str, list[File]] = field(default_factory=dict)
     # What the user called each settings file.
     paths: dict[str, str] = field(default_factory=dict)
+    # For each folder, the HTML file behind each of its rows.
+    folders: dict[str, list[str]] = field(default_factory=dict)
+
+    def located(self, report: Report) -> Report:
+        """Point at the user's own files: their settings, and a folder's pages."""
+        report = with_file_names(report, self.paths)
+
+        def place(at: _Placed) -> _Placed:
+            files = self.folders.get(at.file, ())
+            if not at.line or at.line > len(files):
+                return at
+            # A file's name may hold anything, and goes to a terminal.
+            name = quoted(files[at.line - 1])[1:-1]
+            return replace(at, file=at.file + name, line=None)
+
+        def placed(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+            return tuple(replace(f, examples=tuple(map(place, f.examples))) for f in findings)
+
+        return replace(
+            report,
+            refusal=report.refusal and place(report.refusal),
+            left_out=placed(report.left_out),
+            warnings=placed(report.warnings),
+            cautions=placed(report.cautions),
+        )
 
 
 def collect_inputs(
@@ -42,12 +70,28 @@ def collect_inputs(
     sources: Sequence[Source],
     section: str | None,
     stack: ExitStack,
+    *,
+    prefix: str | None = None,
+    clean_urls: bool = False,
 ) -> LocalInputs:
+    """`prefix` and `clean_urls` say where a folder's pages are served."""
     inputs = LocalInputs()
     named = [os.fspath(each) for each in sources if isinstance(each, str | os.PathLike)]
+    if (prefix is not None or clean_urls) and not any(map(os.path.isdir, named)):
+        flag = "--clean-urls" if prefix is None else "--prefix"
+        raise Misuse(f"{flag} is for a folder of HTML, and none is given. Check the path.")
     manifests: list[tuple[Path | None, list[File]]] = []
     children: set[Path] = set()
     for argument in dict.fromkeys(named):
+        if os.path.isdir(argument):
+            # Imported late: the HTML parser is for this alone.
+            from waypost.manifests.folder import Folder
+
+            _check_is_manifest(host, argument, "")
+            folder = Folder(argument, prefix, clean_urls=clean_urls)
+            inputs.folders[folder.name] = folder.files
+            manifests.append((None, [_copied(_json_lines(folder.rows()), folder.name, stack)]))
+            continue
         file, path = _local_file(argument, stack), Path(argument)
         name = path.name.lower()
         if name in (SITE_FILE, ROBOTS_FILE):
@@ -57,6 +101,7 @@ def collect_inputs(
                 inputs.settings[name] = text_of(stream, argument)
             continue
         _check_is_manifest(host, argument, name)
+        file = _unzipped(file, host, stack)
         found = children_of(file, path)
         files = [file] if found is None else [_on_disk(str(each)) for each in found]
         manifests.append((None if argument.startswith("/dev/") else path, files))
@@ -64,7 +109,7 @@ def collect_inputs(
     for source in sources:
         if not isinstance(source, str | os.PathLike):
             _check_is_manifest(host, "rows", "")
-            manifests.append((None, [_streamed(source, stack)]))
+            manifests.append((None, [_unzipped(_streamed(source, stack), host, stack)]))
     for given, files in manifests:
         # `sitemap*.xml` names an index and its children alike.
         if given and given.resolve() in children:
@@ -114,6 +159,18 @@ def _streamed(source: Iterable[Any], stack: ExitStack) -> File:
     if isinstance(source, bytes | dict) or not isinstance(source, Iterable):
         raise Misuse(f"{quoted(source)} is no source. Give a path, or an iterable of rows.")
     return _copied(_json_lines(source), "rows.jsonl", stack)
+
+
+def _unzipped(file: File, host: str, stack: ExitStack) -> File:
+    """A workbook's or zip's table of pages. Any other file is given back."""
+    with file.open() as stream:
+        if not stream.read(4).startswith(_ZIP_MAGIC):
+            return file
+        # Imported late so that other files do not wait for lxml.
+        from waypost.manifests.archive import table_of_pages
+
+        name, chunks = table_of_pages(stream, file.name, host)
+        return _copied(chunks, name, stack)
 
 
 def _json_lines(rows: Iterable[Any]) -> Iterator[bytes]:
@@ -170,8 +227,7 @@ def _on_disk(path: str, name: str | None = None) -> File:
         try:
             return open(path, "rb")
         except OSError as error:
-            remedy = "Name the files in it." if os.path.isdir(path) else "Check the path."
-            raise Misuse(f"Cannot read {path}: {error.strerror}. {remedy}") from None
+            raise Misuse(f"Cannot read {path}: {error.strerror}. Check the path.") from None
 
     with opened() as stream:
         size, modified = _size_and_time(stream)

@@ -16,6 +16,7 @@ from waypost.dates import (
     w3c,
 )
 from waypost.entries import Entry, EntryBlock, record_start
+from waypost.manifests.page_hash import is_page_hash
 from waypost.sections.row_report import RowReport
 from waypost.state.objects import GzipLines, lines_in
 
@@ -90,18 +91,32 @@ class LastmodParser:
 def date_by_hash(
     blocks: Iterable[EntryBlock], ledger: Iterator[str], uploaded: str
 ) -> Iterator[EntryBlock]:
-    """Date an undated URL by the upload in which its hash first appeared."""
+    """Date a URL by the upload in which its hash first appeared.
+
+    A row's own date comes first, except that a built page's holds only until its hash changes.
+    """
     old = next(ledger, None)
     for entries in blocks:
         for index, (path, hash_) in enumerate(zip(entries.paths, entries.hashes, strict=True)):
-            if hash_ and not entries.lastmods[index]:
+            given = entries.lastmods[index]
+            if hash_ and (not given or is_page_hash(hash_)):
                 start = record_start(path)
                 while old is not None and old < start:
                     old = next(ledger, None)
                 before = Entry.from_record(old) if old and old.startswith(start) else None
-                is_known = before is not None and before.hash in (hash_, "")
-                entries.lastmods[index] = before.lastmod if before and is_known else uploaded
+                entries.lastmods[index] = _date_of(hash_, given, before, uploaded)
         yield entries
+
+
+def _date_of(hash_: str, declared: str, before: Entry | None, uploaded: str) -> str:
+    if before is None:
+        return declared or uploaded
+    if before.hash == hash_:
+        # Some generators declare the time of each build, so a date that moves alone is not news.
+        return before.lastmod or declared
+    # Hashes that were made in different ways differ even where the page does not.
+    is_comparable = before.hash and is_page_hash(before.hash) == is_page_hash(hash_)
+    return uploaded if is_comparable else declared or before.lastmod
 
 
 def watch_dates(
@@ -137,11 +152,17 @@ class DateChanges:
 
     def __init__(self) -> None:
         self._redated = 0
+        self._new_days: Counter[str] = Counter()
 
     def add(self, before: str, after: str) -> None:
-        self._redated += bool(before and after and before != after)
+        if before and after and before != after:
+            self._redated += 1
+            self._new_days[after[:10]] += before[:10] != after[:10]
 
     def report(self, urls: int, row_report: RowReport) -> None:
         if self._redated >= max(TOO_FEW_TO_TELL, NEARLY_ALL * urls):
             detail = f"{self._redated:,} of {urls:,} URLs have a new date"
             row_report.warn("dates_move_together", "", detail)
+        for day, count in self._new_days.most_common(1):
+            if count >= max(TOO_FEW_TO_TELL, urls / 2):
+                row_report.warn("dates_jump", "", f"{count:,} of {urls:,} URLs moved to {day}")

@@ -1,0 +1,160 @@
+"""What one HTML page says about itself, read as a browser would read it."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+from urllib.parse import urljoin
+
+import orjson
+from selectolax.lexbor import LexborHTMLParser, LexborNode
+
+from waypost.manifests.page_hash import page_hash
+
+# A page that waits longer is meant to be read, as one with a session timeout is.
+_MAX_STUB_SECONDS = 30
+_REFRESH = re.compile(r"""(?is)\s*([0-9]{1,9})[0-9.]*[\s;,]+(?:url\s*=\s*)?["']?([^"']*)""")
+_MAIN = "main:not([hidden]), [role=main]"
+# Sphinx writes footnotes as asides, and some frameworks put a form round the whole page.
+_NOT_CONTENT = """nav, footer, script, style, noscript, aside:not([role^=doc-], [role=note]),
+    form:not(:has(h1)), [role=navigation], [role=contentinfo], [role=search]"""
+# Where a theme marks no main content, these are its usual names for the rest.
+_AROUND_CONTENT = """header:not(article *, section *), [role=banner], [role=complementary],
+    #header, #footer, #sidebar, #menu, #nav, .footer, .site-footer, .sidebar, .navbar"""
+_SEPARATORS = "|–—·•»-"
+_BETWEEN_NAMES = re.compile(f"( [{_SEPARATORS}] )")
+_UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_NOT_THE_PAGE = ("WebSite", "Organization", "Person", "Comment", "ImageObject")
+
+
+@dataclass(slots=True)
+class HtmlPage:
+    """Links are full URLs or paths from the root."""
+
+    hash: str = ""
+    modified: str = ""
+    canonical: str = ""
+    redirect: str = ""
+    robots: list[str] = field(default_factory=list)
+    alternates: list[dict[str, str]] = field(default_factory=list)
+
+
+def read_html(data: bytes, path: str) -> HtmlPage:
+    """`path` is where the page is served, which its relative links start from."""
+    tree = _parse(data)
+    page = HtmlPage()
+    base = next(filter(None, (_attribute(each, "href") for each in tree.tags("base"))), "")
+    path = _resolve(path, base) if base else path
+    for meta in tree.tags("meta"):
+        _read_meta(meta, path, page)
+    for link in tree.tags("link"):
+        _read_link(link, path, page)
+    page.modified = page.modified or next(_modified_in_json_ld(tree), "")
+    title = next((each.text() for each in tree.tags("title") if not _is_in_svg(each)), "")
+    content = _main_content(tree)
+    heading = content and content.css_first("h1")
+    title = _without_site_name(title, heading.text() if heading else "")
+    page.hash = page_hash(title, content.text() if content else "")
+    return page
+
+
+def _parse(data: bytes) -> LexborHTMLParser:
+    # With scripting, what is inside <noscript> is no element, as for Googlebot.
+    parse = partial(LexborHTMLParser, scripting=True)
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        # Browsers take a page that declares nothing for Windows-1252.
+        is_declared = data.startswith(_UTF16_MARKS) or b"charset" in data[:1024].lower()
+        return (
+            parse(data, encoding=True) if is_declared else parse(data.decode("cp1252", "replace"))
+        )
+    return parse(data.removeprefix(codecs.BOM_UTF8))
+
+
+def _attribute(node: LexborNode, name: str) -> str:
+    return node.attrs.sget(name).strip()
+
+
+def _resolve(base: str, link: str) -> str:
+    if link.startswith(("https://", "http://")):
+        return link
+    try:
+        return urljoin(base, link)
+    except ValueError:
+        # The build reports it, with every other URL that is malformed.
+        return link
+
+
+def _read_meta(meta: LexborNode, base: str, page: HtmlPage) -> None:
+    given = meta.attributes
+    name = (given.get("name") or given.get("http-equiv") or "").strip().lower()
+    content = (given.get("content") or "").strip()
+    if name in ("robots", "googlebot"):
+        page.robots.append(content.lower())
+    elif name == "refresh":
+        refresh = _REFRESH.match(content)
+        if refresh and refresh[2].strip() and int(refresh[1]) <= _MAX_STUB_SECONDS:
+            page.redirect = _resolve(base, refresh[2].strip())
+    elif "article:modified_time" in (name, given.get("property")):
+        page.modified = page.modified or content
+
+
+def _read_link(link: LexborNode, base: str, page: HtmlPage) -> None:
+    relations = _attribute(link, "rel").lower().split()
+    if "canonical" in relations and (href := _attribute(link, "href")):
+        page.canonical = page.canonical or _resolve(base, href)
+    elif "alternate" in relations:
+        code, kind = _attribute(link, "hreflang"), _attribute(link, "type").lower()
+        # A feed in another language is no translation of this page.
+        if code and (not kind or "html" in kind):
+            href = _resolve(base, _attribute(link, "href"))
+            page.alternates.append({"hreflang": code, "href": href})
+
+
+def _modified_in_json_ld(tree: LexborHTMLParser) -> Iterator[str]:
+    for script in tree.tags("script"):
+        if _attribute(script, "type").lower() != "application/ld+json":
+            continue
+        try:
+            things: list[Any] = [orjson.loads(script.text())]
+        except orjson.JSONDecodeError:
+            continue
+        # Anything deeper, such as a comment or a related post, has a date of its own.
+        for thing in things:
+            if isinstance(thing, list):
+                things += thing
+            elif isinstance(thing, dict):
+                things += [thing.get("@graph"), thing.get("mainEntity")]
+                date = thing.get("dateModified")
+                if date and isinstance(date, str) and thing.get("@type") not in _NOT_THE_PAGE:
+                    yield date
+
+
+def _is_in_svg(title: LexborNode) -> bool:
+    return title.parent is not None and title.parent.tag not in ("head", "body")
+
+
+def _without_site_name(title: str, heading: str) -> str:
+    """Of "Rye | Bakery 2.1", only the part that the heading shows to be the page's own."""
+    parts = _BETWEEN_NAMES.split(" ".join(title.split()))
+    heading = " ".join(heading.split())
+    for own in ("".join(parts[:-1]), "".join(parts[1:])) if len(parts) > 1 else ():
+        name = own.strip(f" {_SEPARATORS}")
+        if name and heading.startswith(name):
+            return own
+    return title
+
+
+def _main_content(tree: LexborHTMLParser) -> LexborNode | None:
+    main = tree.css_first(_MAIN)
+    root = main or tree.body
+    if root is None:
+        return None
+    for node in root.css(_NOT_CONTENT if main else f"{_NOT_CONTENT}, {_AROUND_CONTENT}"):
+        # Themes also put a name such as "sidebar" on the body itself.
+        if node.mem_id != root.mem_id:
+            node.decompose(recursive=False)
+    return root
