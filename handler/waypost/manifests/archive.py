@@ -23,7 +23,7 @@ from waypost.manifests.detect import read_manifest
 from waypost.manifests.streams import WHOLE, row_too_long
 from waypost.manifests.workbook import WORKBOOK_PART, Cell, Workbook
 from waypost.reports import FileNote
-from waypost.urls import looks_like_url
+from waypost.urls import BadUrl, looks_like_url, normalise_url
 
 _MAX_TABLES = 1_000
 _SAMPLE_ROWS = 200
@@ -140,45 +140,61 @@ def _sheet(book: Workbook, sheet: str, name: str, host: str) -> Table | None:
     sample = list(islice(filter(None, book.rows(part)), _SAMPLE_ROWS))
     if not sample:
         return None
-    # A lone column would be read as a list, in which quotes and commas mean something else.
-    width = max(2, 1 + max(map(max, sample)))
+    width = 1 + max(map(max, sample))
     as_csv = partial(_as_csv, width=width, name=f"{name}/{title}")
     linked: Container[int] = range(width)
-    if _holds(Table(title, lambda: as_csv(sample, ())), host) is _Holds.PAGES:
+    if _holds(Table(title, lambda: as_csv(_shown(sample, (), None))), host) is _Holds.PAGES:
         # The pages are written out, so links elsewhere lead to an editor or the like.
         linked = {at for row in sample for at, cell in row.items() if looks_like_url(cell.text)}
-    return Table(title, lambda: as_csv(book.rows(part), linked))
+    header = next(filter(_is_header, sample), None)
+    return Table(title, lambda: as_csv(_shown(book.rows(part), linked, header)))
 
 
-def _as_csv(
-    rows: Iterable[dict[int, Cell]], linked: Container[int], *, width: int, name: str
-) -> Iterator[bytes]:
-    """A line for each row, so that a report's line is the sheet's row.
+def _is_header(row: dict[int, Cell]) -> bool:
+    is_named = any(is_url_name(cell.text) and not cell.link for cell in row.values())
+    return is_named and not any(looks_like_url(cell.text) for cell in row.values())
 
-    In the columns `linked`, a cell that shows a title stands for its link.
-    """
+
+def _shown(
+    rows: Iterable[dict[int, Cell]], linked: Container[int], header: dict[int, Cell] | None
+) -> Iterator[dict[int, str]]:
+    """Below the header and in the columns `linked`, a title stands for its link."""
+    is_below = header is None
+    for row in rows:
+        yield {
+            at: link if is_below and at in linked and _stands_for(text, link) else text
+            for at, (text, link) in row.items()
+        }
+        is_below = is_below or row == header
+
+
+def _stands_for(text: str, link: str) -> bool:
+    """A URL that is shown whole comes first: editing a cell leaves its old link in place."""
+    return looks_like_url(link) and (not looks_like_url(text) or text.endswith(("…", "...")))
+
+
+def _as_csv(rows: Iterable[dict[int, str]], *, width: int, name: str) -> Iterator[bytes]:
+    """A line for each row, so that a report's line is the sheet's row."""
     text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
+    # A lone column has no commas to show that a semicolon or a bar is no separator.
+    writer = csv.writer(
+        text, lineterminator="\n", quoting=csv.QUOTE_ALL if width == 1 else csv.QUOTE_MINIMAL
+    )
     for number, row in enumerate(rows, 1):
-        if sum(len(cell.text) + len(cell.link) for cell in row.values()) > MAX_ROW_CHARS:
+        if sum(map(len, row.values())) > MAX_ROW_CHARS:
             raise row_too_long(name, number)
-        # Without a header, a cell to the right of the table would make its row invalid.
         cells = [""] * width if row else []
-        for at, (shown, link) in row.items():
-            is_title = at in linked and looks_like_url(link) and not _is_whole_url(shown)
+        for at, value in row.items():
+            # A note to the right of the table would make its row invalid.
             if at < width:
                 # A tab parts images as a line break does, and like it makes a URL invalid.
-                cells[at] = link if is_title else _LINE_BREAK.sub("\t", shown.strip())
+                cells[at] = _LINE_BREAK.sub("\t", value.strip())
         writer.writerow(cells)
         if text.tell() > _CHUNK_BYTES:
             yield text.getvalue().encode(errors="surrogatepass")
             text.seek(0)
             text.truncate()
     yield text.getvalue().encode(errors="surrogatepass")
-
-
-def _is_whole_url(text: str) -> bool:
-    return looks_like_url(text) and not text.endswith(("…", "..."))
 
 
 def _choose(tables: list[Table], name: str, host: str) -> Table:
@@ -202,17 +218,23 @@ def _holds(table: Table, host: str) -> _Holds:
     chunks, note = table.chunks(), FileNote(table.name)
     head = next(chunks, b"")
     try:
-        # Far enough to fill a batch. What goes wrong later is for the build to say.
-        batch = next(read_manifest(chain([head], chunks), note, WHOLE), None)
+        # The first batch may hold only the header. What goes wrong later is for the build to say.
+        batches = list(islice(read_manifest(chain([head], chunks), note, WHOLE), 2))
     except Refused:
         return _Holds.SOME_URL if _URL_IN_TEXT.search(head) else _Holds.NO_URL
-    values = batch.columns.get("loc", ()) if batch else ()
-    urls = [each.strip() for each in values if isinstance(each, str) and looks_like_url(each)]
-    own = re.compile(rf"(?i)/(?!/)|(https?:)?//{re.escape(host)}([:/?#]|$)|.*//[^/]*[^\0-\x7f]")
-    count = sum(1 for url in urls if own.match(url))
+    values = (value for batch in batches for value in batch.columns.get("loc", ()))
+    urls = [each for each in values if isinstance(each, str) and looks_like_url(each)]
+    count = sum(_is_on(host, url) for url in urls)
     if count > 1 or (count and any(map(is_url_name, note.used))):
         return _Holds.PAGES
     return _Holds.SOME_URL if count else _Holds.FOREIGN_URLS if urls else _Holds.NO_URL
+
+
+def _is_on(host: str, url: str) -> bool:
+    try:
+        return normalise_url(url, f"https://{host}").split("/")[2] == host
+    except BadUrl:
+        return False
 
 
 def _printable(name: str) -> str:

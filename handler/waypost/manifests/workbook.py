@@ -85,6 +85,9 @@ class Workbook:
             value = self._strings[int(value)]
         elif kind == "b":
             value = "true" if value == "1" else "false"
+        elif kind == "e":
+            # A line of CSV that starts with # would pass for a comment.
+            value = "N/A" if value == "#N/A" else f"={value}"
         elif kind == "n":
             value = self._number(value, int(cell.get("s") or 0))
         return value, link

@@ -1,0 +1,38 @@
+"""Write a folder of HTML, and publish it."""
+
+from contextlib import ExitStack
+from dataclasses import replace
+
+from tests.support.judges import lastmods
+from tests.support.world import HOST, as_bytes
+from waypost.manifests.local import collect_inputs
+from waypost.releases.publish import publish
+
+
+def html(main="Bread.", head="", title="Rye", around=""):
+    return f"<!doctype html><title>{title}</title>{head}<body>{around}<main>{main}</main>"
+
+
+def write(folder, files):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(as_bytes(content))
+    return folder
+
+
+def publish_folder(world, folder, host=HOST, **options):
+    """A day after the last time. Gives the section's report."""
+    world.wait(86400)
+    with ExitStack() as stack:
+        inputs = collect_inputs(host, [folder], None, stack, **options)
+        context = replace(world.context, role="command")
+        return inputs.located(publish(context, host, inputs, force=False, strict=False).reports[-1])
+
+
+def dates(world, host=HOST):
+    """By path."""
+    return {
+        "/" + url.split("/", 3)[3]: date
+        for page in world.pages(host)
+        for url, date in lastmods(page).items()
+    }
