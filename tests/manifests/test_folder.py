@@ -133,12 +133,17 @@ def test_links_are_followed_only_inside_the_folder(world, tmp_path):
 
 
 def test_a_folder_without_pages_or_its_prefix_is_refused(world, tmp_path):
-    with pytest.raises(Refused, match="no HTML file"):
+    with pytest.raises(Misuse, match="no HTML file"):
         publish_folder(world, write(tmp_path, {"pages.csv": "/a"}))
     write(tmp_path, {"index.html": canonical(f"{ORIGIN}/docs/"), "a.html": canonical("/docs/a")})
     with pytest.raises(Refused, match=r"under '/docs'.*--prefix"):
         publish_folder(world, write(tmp_path, {"plain.html": html()}))
     assert world.store.items("") == []
+
+
+def test_one_canonical_elsewhere_is_no_missing_prefix(world, tmp_path):
+    publish_folder(world, write(tmp_path, {"index.html": canonical("/en/"), "en/index.html": ""}))
+    assert world.paths() == ["/en/"]
 
 
 @pytest.mark.parametrize("options", [{"prefix": "/docs"}, {"prefix": ""}, {"clean_urls": True}])

@@ -1,12 +1,10 @@
 """Write a folder of HTML, and publish it."""
 
-from contextlib import ExitStack
-from dataclasses import replace
+from unittest.mock import patch
 
 from tests.support.judges import lastmods
 from tests.support.world import HOST, as_bytes
 from waypost.manifests.local import collect_inputs
-from waypost.releases.publish import publish
 
 
 def html(main="Bread.", head="", title="Rye", around=""):
@@ -23,10 +21,15 @@ def write(folder, files):
 def publish_folder(world, folder, host=HOST, **options):
     """A day after the last time. Gives the section's report."""
     world.wait(86400)
-    with ExitStack() as stack:
-        inputs = collect_inputs(host, [folder], None, stack, **options)
-        context = replace(world.context, role="command")
-        return inputs.located(publish(context, host, inputs, force=False, strict=False).reports[-1])
+    collected = []
+
+    def collect(*arguments, **_):
+        collected.append(collect_inputs(*arguments, **options))
+        return collected[0]
+
+    with patch("waypost.api.collect_inputs", collect):
+        report = world.client.publish(host, folder).reports[-1]
+    return collected[0].located(report)
 
 
 def dates(world, host=HOST):

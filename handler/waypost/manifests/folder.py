@@ -49,8 +49,9 @@ class Folder:
         # By their paths in the folder, whether they lie in it. A link may lead elsewhere.
         self._is_inside = dict(sorted(self._walk("", follows_links=True)))
         if not any(self._is_inside.values()):
-            remedy = "Build the site first and give its output folder, or name the files in it."
-            raise Refused(self.name, "This folder holds no HTML file.", remedy)
+            raise Misuse(
+                f"{self.name} holds no HTML file. Name the files in it, or build the site first."
+            )
         stems = (_stem(file).rpartition("/") for file in self._is_inside)
         # Among /page/403/ and /page/405/, /page/404/ is a page like them.
         self._numbered = {
@@ -68,8 +69,8 @@ class Folder:
         files, prefixes = self.files, Counter[str]()
         for first in range(0, len(files), _BATCH_FILES):
             for row in self._read_on_every_core(files[first : first + _BATCH_FILES]):
-                if "canonical" in row:
-                    prefixes[_missing_prefix(row["loc"], row["canonical"])] += 1
+                if "hash" in row:
+                    prefixes[_missing_prefix(row["loc"], row.get("canonical", ""))] += 1
                 yield row
         for prefix, count in prefixes.most_common(1):
             if prefix and not self._prefix and count * 2 > prefixes.total():
@@ -87,6 +88,9 @@ class Folder:
         return [shares[at % count][at // count] for at in range(len(files))]
 
     def _read(self, files: list[str]) -> list[Row]:
+        # Once it has freed a block this large, glibc keeps the parser's memory from one page to
+        # the next. Asking the system for it each time takes a sixth of the time.
+        bytes(8 << 20)
         return list(map(self._row, files))
 
     def _walk(self, folder: str, *, follows_links: bool) -> Iterator[tuple[str, bool]]:

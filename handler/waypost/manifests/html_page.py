@@ -45,18 +45,17 @@ def read_html(data: bytes, path: str) -> HtmlPage:
     """`path` is where the page is served, which its relative links start from."""
     tree = _parse(data)
     page = HtmlPage()
-    base = next(filter(None, (_attribute(each, "href") for each in tree.tags("base"))), "")
-    path = _resolve(path, base) if base else path
+    if base := tree.head and tree.head.css_first("base[href]"):
+        path = _resolve(path, _attribute(base, "href"))
     for meta in tree.tags("meta"):
         _read_meta(meta, path, page)
     for link in tree.tags("link"):
         _read_link(link, path, page)
     page.modified = page.modified or next(_modified_in_json_ld(tree), "")
-    title = next((each.text() for each in tree.tags("title") if not _is_in_svg(each)), "")
+    title = _text(tree.css_first("title:not(svg *)"))
     content = _main_content(tree)
-    heading = content and content.css_first("h1")
-    title = _without_site_name(title, heading.text() if heading else "")
-    page.hash = page_hash(title, content.text() if content else "")
+    heading = _text(content and content.css_first("h1"))
+    page.hash = page_hash(_without_site_name(title, heading), _text(content))
     return page
 
 
@@ -76,6 +75,10 @@ def _parse(data: bytes) -> LexborHTMLParser:
 
 def _attribute(node: LexborNode, name: str) -> str:
     return node.attrs.sget(name).strip()
+
+
+def _text(node: LexborNode | None) -> str:
+    return node.text_lexbor() if node else ""
 
 
 def _resolve(base: str, link: str) -> str:
@@ -131,10 +134,6 @@ def _modified_in_json_ld(tree: LexborHTMLParser) -> Iterator[str]:
                 date = thing.get("dateModified")
                 if date and isinstance(date, str) and thing.get("@type") not in _NOT_THE_PAGE:
                     yield date
-
-
-def _is_in_svg(title: LexborNode) -> bool:
-    return title.parent is not None and title.parent.tag not in ("head", "body")
 
 
 def _without_site_name(title: str, heading: str) -> str:
