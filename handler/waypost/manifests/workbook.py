@@ -59,7 +59,7 @@ class Workbook:
                 raise ValueError(f"row {number} is out of place")
             yield from ({} for _ in range(last + 1, number))
             last, column, cells = number, -1, {}
-            for cell in row.iterchildren("{*}c"):
+            for cell in row:
                 name = cell.get("r")
                 column = _column(name.rstrip("0123456789")) if name else column + 1
                 text, link = self._cell(cell)
@@ -77,7 +77,8 @@ class Workbook:
                 value = _text(child)
             elif tag == "f":
                 formula = child.text or ""
-        link = match[1].replace('""', '"') if (match := _LINK_FORMULA.match(formula)) else ""
+        match = _LINK_FORMULA.match(formula) if formula else None
+        link = match[1].replace('""', '"') if match else ""
         if value is None:
             # A program that writes formulas does not work them out. Shown, they are reported.
             return link or (f"={formula}" if formula and kind != "str" else ""), link
@@ -135,7 +136,7 @@ class Workbook:
         if part.lower() not in self._parts and part not in self.sheets.values():
             return
         wanted = [f"{{*}}{tag}" for tag in (*tags, until) if tag]
-        parser = etree.XMLPullParser(tag=wanted, resolve_entities=False, no_network=True)
+        parser = etree.XMLPullParser(tag=wanted, resolve_entities=False, remove_comments=True)
         held = 0
         with self._archive.open(self._parts[part.lower()]) as stream:
             for number, chunk in enumerate(iter(partial(stream.read, 1 << 16), b"")):
@@ -166,9 +167,18 @@ def _relation_of(element: Element) -> str:
 
 def _text(element: Element) -> str:
     """Plain or in formatted runs, less the readings that Excel adds to Japanese."""
-    runs = (child for child in element if _tag(child) in ("t", "r"))
-    text = "".join(each.text or "" for run in runs for each in run.iter("{*}t"))
-    return _ESCAPE.sub(lambda match: chr(int(match[1], 16)), text)
+    text = ""
+    for child in element:
+        tag = _tag(child)
+        if tag == "t":
+            text += _ESCAPE.sub(_unescape, child.text or "")
+        elif tag == "r":
+            text += _text(child)
+    return text
+
+
+def _unescape(match: re.Match[str]) -> str:
+    return chr(int(match[1], 16))
 
 
 @lru_cache(maxsize=1024)
