@@ -132,6 +132,16 @@ def plain_dates(values: list[Any], zone: tzinfo, now: int) -> list[str] | None:
     return values if max(values, default="") <= w3c(now) else None
 
 
+def looks_like_date(text: str) -> bool:
+    # A bare number may be an id or a count; only ten or thirteen digits from 2001 on pass.
+    if re.fullmatch(r"[\s0-9.,+-]{0,7}|[0-9]*[.,]?[0-9]*", text):
+        return re.fullmatch(r"1[0-9]{9}(?:[0-9]{3})?", text) is not None
+    try:
+        return parse_date(text, UTC) is not None
+    except BadDate as error:
+        return isinstance(error, AmbiguousDate)
+
+
 def order_shown_by(value: object) -> DateOrder | None:
     """What a date such as 25/12/2025 proves about the others in its file."""
     match = _YEAR_LAST.match(value.strip()) if isinstance(value, str) else None

@@ -16,7 +16,10 @@ ADVICE = {
         "on another host or scheme",
         "Publish these under their own host, or set scheme in site.toml.",
     ),
-    "status": ("status other than 200", "List the page that answers, not a redirect or error."),
+    "status": (
+        "status other than 200, or not public",
+        "List the page that answers, not a redirect, an error or a draft.",
+    ),
     "canonical": ("canonical points elsewhere", "List the canonical URL instead."),
     "noindex": ("marked noindex", "Remove noindex from the page if it should be found."),
     "not_a_page": ("not a page", "Scripts and styles need no listing; images go under images."),
@@ -106,6 +109,19 @@ CAUTIONS = {
         "the new file lacks settings that the live one has",
         "A settings file is replaced whole. Pipelines that share a host must share one copy.",
     ),
+    # About settings.
+    "sitemap_unreachable": (
+        "no crawler can fetch a sitemap that robots.txt names",
+        "Give its full public URL, or remove the line: Waypost adds one for its own sitemap.",
+    ),
+    "assets_blocked": (
+        "the rules block scripts or styles",
+        "Google cannot render pages without them. Remove the rule, or add an Allow for them.",
+    ),
+    "unknown_signal": (
+        "content_signal has a key that crawlers may not know",
+        "It is served as written. The usual keys are search, ai-input and ai-train.",
+    ),
     # About a host as a whole.
     "listed_twice": ("listed in two sections", "Export each URL in one section only."),
     "hreflang_no_return": (
@@ -117,6 +133,26 @@ CAUTIONS = {
         "List that page with its own alternates, or drop the link.",
     ),
     # About a manifest.
+    "suspect_url": (
+        "a URL looks as if a bug made it",
+        "It is listed as given. Unless the page really has that URL, correct the export.",
+    ),
+    "last_row_cut": (
+        "the file may be cut off in its last row",
+        "Check that the export finished, and upload it again if it did not.",
+    ),
+    "date_not_used": (
+        "a column of dates is not taken for lastmod",
+        "If it does say when each page changed, name it lastmod.",
+    ),
+    "too_many_images": (
+        "a URL's rows have more images than a sitemap takes",
+        "The first 1,000 in the order of their URLs are listed. Export fewer.",
+    ),
+    "template_waits": (
+        "the section's new template is not applied yet",
+        "It applies to the next upload. Publish the manifest again with --force to apply it now.",
+    ),
     "dates_jump": (
         "half of the dates jumped to one day",
         "Unless those pages really changed, date the content and not an import or a migration.",

@@ -3,11 +3,13 @@
 import json
 import random
 import time
+import zlib
 from xml.sax.saxutils import escape
 
 from tests.benchmarks.measuring import WORK
 
 ORIGIN = "https://example.com"
+CDN = "https://cdn.example.com/files"
 LANGUAGES = ["en", "de", "fr", "es", "it", "nl", "pl", "sv", "da", "pt", "ja", "ko"]
 _noise = random.Random(0)
 WORDS = [
@@ -44,10 +46,33 @@ def _xml(path, date):
     return f"<url><loc>{escape(ORIGIN + path)}</loc><lastmod>{date}</lastmod></url>"
 
 
+def _sql(path, date):
+    return f"{ORIGIN}{path},{date[:10]} {date[11:19]}"
+
+
+def _handle(path, date):
+    return f"{path[1:].replace('/', ',')},{date[:10]} {date[11:19]}"
+
+
+def _with_image(line):
+    return lambda path, date: f"{line(path, date)},{CDN}/{zlib.crc32(path.encode())}.jpg?v=1"
+
+
+def _joined(path, date):
+    """Three rows to a product, and only one of them dated."""
+    product, image = divmod(int(path.partition("?")[0].rpartition("-")[2]), 3)
+    handle = f"{CATEGORIES[product % 60]},{WORDS[product % 5000]}-{product}"
+    return f"{handle},{'' if image else date},{CDN}/{product}-{image}.jpg?v=1"
+
+
 FORMS = {
     "jsonl": ("", _json, ""),
     "alternates.jsonl": ("", _alternates, ""),
-    "csv": ("url,updated_at\n", lambda path, date: f"{ORIGIN}{path},{date[:10]} {date[11:19]}", ""),
+    "csv": ("url,updated_at\n", _sql, ""),
+    "images.csv": ("url,updated_at,image\n", _with_image(_sql), ""),
+    "handles.csv": ("Type,Handle,Updated At\n", _handle, ""),
+    "handles-images.csv": ("Type,Handle,Updated At,Image Src\n", _with_image(_handle), ""),
+    "joined.csv": ("Type,Handle,Updated At,Image Src\n", _joined, ""),
     "xml": ('<urlset xmlns="http://www.sitemaps.org/schemas/sitemap/0.9">\n', _xml, "</urlset>\n"),
 }
 

@@ -1,20 +1,19 @@
 """From the names that exports use to the fields of a row."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import repeat
 from typing import Any, NamedTuple
 
 import orjson
 
-from waypost.reports import FileNote
 from waypost.sitemaps.extensions import as_list, is_null
+from waypost.urls import looks_like_url
 
-# Without case, spaces or punctuation, and the best name first.
+# Without case, accents, spaces or punctuation, and the best name first.
 _NAMES = {
-    "loc": """loc url address adresse
+    "loc": """loc url address adresse direccion indirizzo endereco adres
         permalink pageurl fullurl absoluteurl uri urls link href path pagepath
         urlpath relpermalink route location page pages toppages landingpage""",
     "lastmod": """lastmod postmodifiedgmt modifiedgmt updatedatutc lastmodified lastmodifieddate
@@ -24,13 +23,19 @@ _NAMES = {
         updateddate updatedon updated lastchanged changedat changed mtime""",
     "hash": "hash contenthash checksum",
     "status": "statuscode httpstatus httpstatuscode responsecode status poststatus",
+    "draft": """draft isdraft hidden ishidden private isprivate unlisted isunlisted unpublished
+        deleted isdeleted excludefromsitemap sitemapexclude sitemapignore sitemapdisable
+        nositemap hidefromsitemap""",
+    "published": """published ispublished publish public ispublic visible isvisible active isactive
+        enabled isenabled sitemap insitemap includeinsitemap showinsitemap""",
     "noindex": "noindex isnoindex",
     "robots": "metarobots1 metarobots robots xrobotstag1 xrobotstag",
     "indexable": "indexability indexierbarkeit indexable isindexable",
     "canonical": "canonical canonicalurl canonicallinkelement1 canonicallink relcanonical",
     "content_type": "contenttype inhaltstyp mimetype",
+    "post_type": "posttype",
     "alternates": "alternates alternaterefs hreflangs hreflang",
-    "images": "images image imageurls imageurl imageloc imagesrc img",
+    "images": "images image imageurls imageurl imageloc imagesrc imagelink img",
     "videos": "videos video",
     "news": "news",
     "priority": "priority changefreq changefrequency",
@@ -40,12 +45,20 @@ _FIELDS = {
     for field_name, names in _NAMES.items()
     for rank, name in enumerate(names.split())
 }
-_MEMBER = re.compile(r"(?i)\s*(hreflang|alternate|video|news)[\s_:.-]+([a-z][a-z_ -]*?)\s*")
+_MEMBER = re.compile(r"(?i)\s*(hreflang|alternate|video|news)[\s_:.-]+([a-z][a-z_: -]*?)\s*")
 _MEMBER_OF = {"hreflang": "alternates", "alternate": "alternates", "video": "videos"}
 _NESTED = ("alternates", "images", "videos", "news")
 _ZONELESS_TIME = re.compile(r":[0-9]{2}(?:\.[0-9]+)?$")
 _BETWEEN_IMAGES = re.compile(r"""\s*[|\n]\s*|[\s,;]+(?=["']?(?:https?://|/))""")
-_MAX_NOTED = 200
+# Any one of a row's columns for these can say that it is not to be listed.
+ANY_OF = ("robots", "draft", "published")
+_PATH_NAMES = ("path", "pagepath", "urlpath", "relpermalink", "route", "uri", "permalink")
+# One word or more between slashes. A dot in the first may make it a host, and a source file,
+# a Windows path or a sentence is no page's path.
+_BARE_PATH = re.compile(
+    r"(?i)(?!.*\.(?:mdx?|markdown|rst|[jt]sx?|vue|astro|svelte|njk|json)$)"
+    r"(?:\./|[^\s:./\\]+(?:/|$|\.(?:html?|php|aspx?|pdf)$))[^\s\\]*"
+)
 
 
 class Meaning(NamedTuple):
@@ -54,16 +67,16 @@ class Meaning(NamedTuple):
     member: str = ""  # "de" for hreflang_de, "title" for news_title
 
 
-@dataclass(slots=True)
-class Batch:
-    lines: Sequence[int] = ()
-    columns: dict[str, list[Any]] = field(default_factory=dict)  # by field
-    invalid: list[tuple[int, str]] = field(default_factory=list)  # line, cause
+def plain_name(name: str) -> str:
+    return re.sub(r"[^a-z0-9]", "", unicodedata.normalize("NFKD", name.lower()))
 
 
 @lru_cache(maxsize=4096)
 def meaning_of(name: str) -> Meaning | None:
-    if known := _FIELDS.get(re.sub(r"[^a-z0-9]", "", name.lower())):
+    # "/page" is a page, and not a column of them.
+    if looks_like_url(name):
+        return None
+    if known := _FIELDS.get(plain_name(name)):
         return Meaning(*known)
     if match := _MEMBER.fullmatch(name):
         kind, member = match[1].lower(), match[2].lower().replace(" ", "_")
@@ -76,28 +89,6 @@ def is_url_name(name: str) -> bool:
     return meaning is not None and meaning.field == "loc"
 
 
-def from_objects(rows: Sequence[dict[str, Any]], note: FileNote) -> dict[str, list[Any]]:
-    """Columns from rows that each name their own fields."""
-    meanings = {}
-    for name in sorted(set().union(*rows)):
-        meaning = meaning_of(name[:100])
-        take_note(note, name, meaning)
-        if meaning:
-            meanings[name] = meaning
-    return to_fields(
-        (name, meaning, list(map(dict.get, rows, repeat(name))))
-        for name, meaning in meanings.items()
-    )
-
-
-def take_note(note: FileNote, name: str, meaning: Meaning | None) -> None:
-    if meaning and meaning.field != "priority":
-        if len(note.used) < _MAX_NOTED:
-            note.used[name[:100]] = meaning.field
-    elif len(note.ignored) < _MAX_NOTED and name[:100] not in note.ignored:
-        note.ignored.append(name[:100])
-
-
 def to_fields(named: Iterable[tuple[str, Meaning, list[Any]]]) -> dict[str, list[Any]]:
     """Where two columns mean one field, each row takes the better one that it has."""
     fields: dict[str, list[Any]] = {}
@@ -108,11 +99,12 @@ def to_fields(named: Iterable[tuple[str, Meaning, list[Any]]]) -> dict[str, list
             continue
         if meaning.field == "lastmod" and name.strip(" )").lower().endswith(("gmt", "utc")):
             values = list(map(_in_utc, values))
+        elif meaning.field == "loc" and plain_name(name) in _PATH_NAMES:
+            values = _with_slashes(values)
         elif meaning.field in _NESTED:
             values = [_unfold(meaning.field, v) if type(v) is str else v for v in values]
         if better := fields.get(meaning.field):
-            # Any one of a page's robots directives can say noindex.
-            merge = _joined if meaning.field == "robots" else _first
+            merge = _joined if meaning.field in ANY_OF else _first
             values = list(map(merge, better, values))
         fields[meaning.field] = values
     for name, columns in members.items():
@@ -133,7 +125,28 @@ def _first(better: object, other: object) -> object:
 
 
 def _joined(one: object, other: object) -> str:
-    return f"{one or ''},{other or ''}"
+    return "|".join(str(each) for each in (one, other) if each not in (None, ""))
+
+
+def all_start_as_urls(values: Sequence[Any]) -> bool:
+    try:
+        # Every value sorts between these two, so shares any start that they share.
+        ends = min(values), max(values)
+        return any(all(end.startswith(at) for end in ends) for at in ("/", "http:", "https:"))
+    except (TypeError, ValueError, AttributeError):
+        return False
+
+
+def _with_slashes(values: list[Any]) -> list[Any]:
+    """A bare word may be an error message, but not where its column says that it is a path."""
+    if all_start_as_urls(values):
+        return values
+    return [
+        f"/{each}"
+        if type(each) is str and _BARE_PATH.fullmatch(each) and not is_null(each)
+        else each
+        for each in values
+    ]
 
 
 def _in_utc(value: object) -> object:

@@ -17,16 +17,25 @@ from waypost.limits import GZIP_RATIO_FROM_BYTES, MAX_GZIP_RATIO, MAX_ROW_CHARS
 from waypost.reports import FileNote
 
 _CHUNK_BYTES = 1 << 18
+_SAVE_AS_TEXT = "Save it as plain text, CSV, JSON Lines or XML; gzip is the only packing read."
+# By their first bytes: what each is, and what to do about it.
 _OTHER_CONTAINERS = {
-    b"PK\x03\x04": "a zip file or an Excel workbook",
-    b"\xd0\xcf\x11\xe0": "an Excel or Word file",
-    b"PAR1": "a Parquet file",
-    b"Obj\x01": "an Avro file",
-    b"\x28\xb5\x2f\xfd": "compressed with zstd",
-    b"\xfd7zXZ": "compressed with xz",
-    b"BZh9": "compressed with bzip2",
-    b"{\\rtf": "a rich text file",
-    b"%PDF": "a PDF file",
+    b"PK\x03\x04": (
+        "a zip file or an Excel workbook",
+        "Give it to waypost publish, which stores its table of pages as CSV, or save it as CSV.",
+    ),
+    b"PAR1": (
+        "a Parquet file",
+        "Export CSV or JSON Lines instead, gzipped if you like: "
+        "format = 'JSON' in Athena's UNLOAD and in BigQuery's EXPORT DATA.",
+    ),
+    b"\xd0\xcf\x11\xe0": ("an Excel or Word file", _SAVE_AS_TEXT),
+    b"Obj\x01": ("an Avro file", _SAVE_AS_TEXT),
+    b"\x28\xb5\x2f\xfd": ("compressed with zstd", _SAVE_AS_TEXT),
+    b"\xfd7zXZ": ("compressed with xz", _SAVE_AS_TEXT),
+    b"BZh9": ("compressed with bzip2", _SAVE_AS_TEXT),
+    b"{\\rtf": ("a rich text file", _SAVE_AS_TEXT),
+    b"%PDF": ("a PDF file", _SAVE_AS_TEXT),
 }
 _MARKS = (
     (codecs.BOM_UTF32_LE, "UTF-32LE"),
@@ -91,15 +100,18 @@ def measure(stream: IO[bytes], name: str, *, max_bytes: int, max_lines: int) -> 
 
 
 def _refuse_other_containers(head: bytes, name: str) -> None:
-    kind = next((kind for mark, kind in _OTHER_CONTAINERS.items() if head.startswith(mark)), None)
+    for mark, (kind, remedy) in _OTHER_CONTAINERS.items():
+        if head.startswith(mark):
+            raise Refused(name, f"This is {kind}.", remedy)
     if head[257:263] in (b"ustar\0", b"ustar "):
-        kind = "a tar archive"
-    if kind:
-        remedy = "Save it as plain text, CSV, JSON Lines or XML; gzip is the only packing read."
-        raise Refused(name, f"This is {kind}.", remedy)
+        raise Refused(name, "This is a tar archive.", _SAVE_AS_TEXT)
 
 
 Lines = tuple[int, list[str]]  # the number of the first line, and the lines
+
+
+class Unended(list[str]):
+    """A block whose one line is the file's last, and has no line end."""
 
 
 def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
@@ -151,7 +163,7 @@ def split_lines(texts: Iterable[str], name: str) -> Iterator[Lines]:
             yield number, lines
             number += len(lines)
     if partial:
-        yield number, [partial]
+        yield number, Unended([partial])
 
 
 def row_too_long(name: str, line: int) -> Refused:

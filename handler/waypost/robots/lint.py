@@ -11,6 +11,14 @@ from waypost.robots.parser import Robots, Rule, product_token
 _OTHER_FIELDS = ("crawl-delay", "host", "clean-param", "content-signal", "request-rate", "license")
 _SITEMAP_READERS = (GOOGLEBOT, "bingbot", "Yandex")
 _SITEMAP_PATHS = ("/sitemap.xml", "/sitemap-pages-1.xml.gz")
+# Where frameworks and themes keep what a page needs in order to render.
+_ASSET_FOLDERS = """_next/static/chunks _next/static/css _nuxt _astro _app/immutable _static static
+    static/js static/css assets assets/js assets/css js css javascript javascripts scripts styles
+    stylesheets dist build bundles themes/main wp-includes/js wp-includes/css
+    wp-content/themes/main wp-content/plugins/main wp-content/cache/min"""
+_ASSET_PATHS = [
+    f"/{folder}/main.{kind}" for folder in _ASSET_FOLDERS.split() for kind in ("js", "css")
+]
 
 
 class Lint(NamedTuple):
@@ -23,6 +31,7 @@ class Lint(NamedTuple):
 def lint(robots: Robots) -> Iterator[Lint]:
     yield from _dropped_rules(robots)
     yield from _blocked_sitemaps(robots)
+    yield from _blocked_assets(robots)
     for group in robots.groups:
         for rule in group.rules:
             if why := _never_matches(rule.pattern):
@@ -80,6 +89,25 @@ def _blocked_sitemaps(robots: Robots) -> Iterator[Lint]:
                     blocking.setdefault(rule, f"blocks {path} for {agent}")
     for rule, detail in blocking.items():
         yield _about(rule, "sitemap_blocked", detail)
+
+
+def _blocked_assets(robots: Robots) -> Iterator[Lint]:
+    matcher = Matcher(robots, GOOGLEBOT)
+    if not matcher.allows("/"):
+        return
+    patterns = (rule.pattern for rule in matcher.rules if not rule.allow)
+    by_type = [_sample_path(each) for each in patterns if re.search(r"\*\.(m?js|css)\b", each)]
+    blocking: dict[Rule, str] = {}
+    for path in [*_ASSET_PATHS, *by_type]:
+        # "Disallow: /s" matches /static too, but says nothing of there being such a folder.
+        if (rule := matcher.blocking(path)) and not _ends_inside_a_name(rule.pattern, path):
+            blocking.setdefault(rule, path)
+    for rule, path in blocking.items():
+        yield _about(rule, "assets_blocked", f"blocks files such as {quoted(path)} for {GOOGLEBOT}")
+
+
+def _ends_inside_a_name(pattern: str, path: str) -> bool:
+    return path.startswith(pattern) and path[len(pattern) - 1 : len(pattern) + 1].isalpha()
 
 
 def _never_matches(pattern: str) -> str | None:

@@ -54,6 +54,7 @@ class Group:
 class Robots:
     groups: list[Group] = field(default_factory=list)
     sitemaps: list[str] = field(default_factory=list)
+    sitemap_lines: list[int] = field(default_factory=list)
     # Lines that are no rule of any group: (line, field or "", text).
     skipped: list[tuple[int, str, str]] = field(default_factory=list)
 
@@ -75,6 +76,7 @@ def parse_robots(body: bytes) -> Robots:
             groups[-1].agents.append(value.decode(errors="replace"))
         elif name == "sitemap":
             robots.sitemaps.append(value.decode(errors="replace"))
+            robots.sitemap_lines.append(line)
         elif name in ("allow", "disallow") and groups:
             pattern = _TO_ESCAPE.sub(_escape, value).decode()
             groups[-1].rules.append(Rule(name == "allow", pattern, line))

@@ -10,12 +10,15 @@ from functools import partial
 from typing import IO, NamedTuple
 
 from waypost.dates import DateOrder
+from waypost.errors import quoted
 from waypost.findings import Finding
 from waypost.keys import extension_of
 from waypost.manifests.columns import meaning_of
+from waypost.manifests.contents import is_rank_tracker
 from waypost.manifests.detect import read_manifest
 from waypost.manifests.manifest import Manifest
 from waypost.manifests.streams import WHOLE, Shard, measure, unpacked
+from waypost.manifests.templates import Templates
 from waypost.reports import FileNote
 from waypost.sections.context import BuildContext
 from waypost.sections.guards import check_invalid_rows, check_size
@@ -59,7 +62,10 @@ class ManifestReader:
     ) -> None:
         self.options = options
         self.row_report = row_report
-        self._selector = Selector(options.host, options.policy, options.now, row_report)
+        self._selector = Selector(
+            options.host, options.policy, options.now, row_report, options.table
+        )
+        self.templates = Templates(options.table)
         self._lastmods = self._selector.lastmods
         self._sorter = Sorter(runs)
         stack.enter_context(closing(self._lastmods))
@@ -73,7 +79,8 @@ class ManifestReader:
                 yield chunk
 
         number, note = len(self.row_report.files) - 1, self.row_report.files[-1]
-        for batch in read_manifest(watched(unpacked(stream, note.name)), note, shard):
+        chunks = watched(unpacked(stream, note.name))
+        for batch in read_manifest(chunks, note, shard, self.templates):
             self._sorter.add(self._selector.select(number, batch))
             check_invalid_rows(self.row_report, finished=False)
 
@@ -156,6 +163,7 @@ def sorted_records(
         if not manifest.is_export:
             reader.settle_dates()
     watch(0)
+    reader.templates.check(row_report.files)
     return reader.sorted_blocks()
 
 
@@ -177,3 +185,6 @@ def _warn_of_columns(row_report: RowReport) -> None:
     meanings = {name: meaning_of(name) for name in note.ignored}
     if names := [name for name, each in meanings.items() if each and each.field == "priority"]:
         row_report.warn("priority_ignored", place, f"it has {' and '.join(sorted(names))}")
+    if "lastmod" not in note.used.values() and is_rank_tracker(note.ignored):
+        for name in (name for name, each in meanings.items() if each and each.field == "lastmod"):
+            row_report.warn("date_not_used", place, f"{quoted(name)} is when a ranking was checked")

@@ -5,11 +5,18 @@ from collections.abc import Iterator
 from waypost.findings import Findings
 from waypost.reports import FileNote, Report
 from waypost.settings.schema import SectionTable
+from waypost.settings.templates import as_noted, noted_in
 from waypost.state.objects import GzipLines, LeftOut, locate_place
 
 # Rows left out for these reasons stay in the ledger, so that other settings can list them.
 BY_PATTERN = ("disallowed", "excluded")
-_JUDGED_AGAIN = ("noindex_unseen", "disallow_to_deindex", "not_served", "mass_removal")
+_JUDGED_AGAIN = (
+    "noindex_unseen",
+    "disallow_to_deindex",
+    "not_served",
+    "mass_removal",
+    "template_waits",
+)
 
 
 class RowReport:
@@ -42,6 +49,11 @@ def carry_over(
     row_report.warnings.extend(
         each for each in (*report.warnings, *report.cautions) if each.code not in _JUDGED_AGAIN
     )
+    templates = as_noted(table.fields, table.locales)
+    for note in [each for each in report.files if noted_in(each.used) != templates][:1]:
+        row_report.warnings.add(
+            "template_waits", note.name, None, "it was read with other settings"
+        )
     for row in left_out:
         if row.code not in BY_PATTERN:
             row_report.left_out_lines.add(["\t".join(row)])

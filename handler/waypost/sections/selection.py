@@ -1,49 +1,61 @@
 """From a batch of rows to records, leaving out the rows that do not deserve listing."""
 
-import re
 from collections.abc import Callable, Iterator
 from datetime import UTC
-from functools import lru_cache, partial
+from functools import partial
+from itertools import compress
+from operator import not_
 from typing import Any
 
 from waypost.dates import find_zone
 from waypost.digests import digest_text
-from waypost.entries import EntryBlock
+from waypost.entries import Entry, EntryBlock
 from waypost.errors import quoted
-from waypost.limits import MAX_EXTENSION_BYTES
-from waypost.manifests.columns import Batch
+from waypost.limits import MAX_EXTENSION_BYTES, MAX_LOC_CHARS
+from waypost.manifests.batch import Batch
 from waypost.robots.matcher import matcher_for
+from waypost.sections.duplicates import UNSTATED, VERDICT
 from waypost.sections.lastmod import LastmodParser
+from waypost.sections.locales import Locales
 from waypost.sections.row_report import RowReport
+from waypost.sections.verdicts import LEAVE_OUT_TESTS
 from waypost.settings.policy import Policy
+from waypost.settings.schema import SectionTable
 from waypost.sitemaps.extensions import (
     RowContext,
-    as_flag,
     is_null,
     render_alternates,
     render_images,
 )
-from waypost.urls import ForeignUrl, site_paths
+from waypost.urls import LIKELY_BUGS, BadUrl, ForeignUrl, site_paths, suspect_paths
 
 # A row can fail several ways. The first of these is the most useful to hear.
-_ORDER = ("status", "canonical", "noindex", "robots", "indexable", "content_type")
-# A column called status is as often a CMS's as a crawler's.
-_PUBLIC = ("ok", "publish", "published", "active", "live", "public", "enabled", "true")
-_NOT_PUBLIC = (
-    *("draft", "auto-draft", "private", "pending", "future", "scheduled", "trash", "deleted"),
-    *("archived", "unpublished", "inactive", "disabled", "hidden", "false", "not found", "gone"),
+_ORDER = (
+    *("status", "draft", "published", "canonical", "noindex", "robots", "indexable"),
+    *("content_type", "post_type"),
 )
-_ASSETS = re.compile(r"(?i)\s*(image|font|audio|video)/|.*(css|javascript|/json|font|wasm)")
-_NOINDEX = re.compile(r"(?i)(?<![\w:-])(?:googlebot: ?)?(?:noindex|(?<!: )none)\b")
-
+_SAY_IF_PUBLIC = ("status", "draft", "published", "noindex", "robots", "indexable")
+_NO_TABLE = SectionTable()
+# As they stand in the XML of a link.
+_SUSPECT_LINKS = {"&amp;amp;": "amp", "/undefined": "value", "%5Bobject%20": "object"}
 
 _Columns = dict[str, list[Any]]
 _Renderer = Callable[[object, RowContext], str]
 
 
 class Selector:
-    def __init__(self, host: str, policy: Policy, now: int, row_report: RowReport) -> None:
+    def __init__(
+        self,
+        host: str,
+        policy: Policy,
+        now: int,
+        row_report: RowReport,
+        table: SectionTable = _NO_TABLE,
+    ) -> None:
+        self._host = host
         self._origin = policy.origin(host)
+        self._locales = Locales(table.locales, self._origin)
+        self._has_loc_template = bool(table.loc)
         self._zone = find_zone(policy.timezone) or UTC
         self._now = now
         self._rules = matcher_for(policy.rules)
@@ -54,12 +66,16 @@ class Selector:
         self._row_report.rows += len(batch.lines) + len(batch.invalid)
         for line, cause in batch.invalid:
             self._row_report.leave_out("", "invalid", f"{file}:{line}", cause)
+        for line, code, detail in batch.cautions:
+            self._row_report.warn(code, f"{file}:{line}", detail)
         count, columns = len(batch.lines), batch.columns
         if not count:
             return []
         prefix = f"{file}:"
         places = [f"{prefix}{line}" for line in batch.lines]
-        paths, out = self._paths(columns, places)
+        paths, unusable = self._paths(columns, places)
+        out = set(unusable)
+        verdicts = self._judge(columns, paths, places, out)
         blank = [""] * count
         dates, waiting = self.lastmods.read(columns.get("lastmod", blank), places, out)
         entries = EntryBlock(
@@ -70,29 +86,79 @@ class Selector:
             list(map(_hash, columns["hash"])) if "hash" in columns else blank,
             places,
         )
-        for index in waiting:
-            self.lastmods.hold(entries[index], columns["lastmod"][index])
+        self._warn_of_bugs(entries, out)
+        for prefix in self._locales.prefixes:
+            for index in waiting:
+                entry = entries[index]._replace(path=prefix + paths[index])
+                self.lastmods.hold(entry, columns["lastmod"][index])
+        is_joined = self._has_loc_template or "images" in columns
+        if is_joined:
+            self._mark_unstated(columns, entries)
         entries.drop([*out, *waiting])
-        return entries.records()
+        return self._locales.records(entries) + (verdicts if is_joined else [])
 
     def _paths(self, columns: _Columns, places: list[str]) -> tuple[list[str], set[int]]:
-        """Each row's path, and the positions of the rows that are left out."""
+        """Each row's path before any locale's prefix, and the positions of those without one."""
         paths, errors = site_paths(columns.get("loc") or [None] * len(places), self._origin)
+        if self._locales.longest_start:
+            errors = self._unlocalised(paths) | errors
         for index, error in errors.items():
+            paths[index] = ""
             if isinstance(error, ForeignUrl):
                 self._row_report.leave_out(error.url, "other_host", places[index], str(error))
             else:
                 self._row_report.leave_out("", "invalid", places[index], str(error))
-        out = set(errors)
+        # Each further locale makes one more row, so that the report adds up.
+        self._row_report.rows += (len(paths) - len(errors)) * (len(self._locales.prefixes) - 1)
+        return paths, set(errors)
+
+    def _unlocalised(self, paths: list[str]) -> dict[int, BadUrl]:
+        if not self._locales.prefixes:
+            return dict.fromkeys(range(len(paths)), BadUrl(f"no locale is on {self._origin}"))
+        room = MAX_LOC_CHARS - self._locales.longest_start
+        return {
+            index: BadUrl(f"{quoted(path)} is over {MAX_LOC_CHARS:,} characters in some locale")
+            for index, path in enumerate(paths)
+            if len(path) > room
+        }
+
+    def _judge(
+        self, columns: _Columns, paths: list[str], places: list[str], out: set[int]
+    ) -> list[str]:
+        """Leave out rows for what they say. Returns the verdicts that bear on other rows."""
+        verdicts = []
         for field in filter(columns.__contains__, _ORDER):
             judge = self._canonicals if field == "canonical" else partial(self._verdicts, field)
             for index, code, why in judge(columns[field], paths, places, out):
-                path = paths[index]
                 out.add(index)
-                self._row_report.leave_out(path, code, places[index], f"{quoted(path)}: {why}")
-                if why == "noindex" and (rule := self._rules.blocking(path)):
-                    self._row_report.warn("noindex_unseen", places[index], rule.over(path))
-        return paths, out
+                place = places[index]
+                for prefix in self._locales.prefixes:
+                    path = prefix + paths[index]
+                    self._row_report.leave_out(path, code, place, f"{quoted(path)}: {why}")
+                    if field in _SAY_IF_PUBLIC:
+                        verdicts.append(Entry(path, VERDICT + code, place=place).record)
+                    if why == "noindex" and (rule := self._rules.blocking(path)):
+                        self._row_report.warn("noindex_unseen", place, rule.over(path))
+        return verdicts
+
+    def _mark_unstated(self, columns: _Columns, entries: EntryBlock) -> None:
+        """Mark the undated rows that may only add an image or a variant to another."""
+        stated = [columns[field] for field in _SAY_IF_PUBLIC if field in columns]
+        for index in compress(range(len(entries)), map(not_, entries.lastmods)):
+            is_part = self._has_loc_template or columns["images"][index]
+            if is_part and all(is_null(column[index]) for column in stated):
+                entries.lastmods[index] = UNSTATED
+
+    def _warn_of_bugs(self, entries: EntryBlock, out: set[int]) -> None:
+        found = dict(suspect_paths(entries.paths, self._host))
+        links = "".join(entries.extensions)
+        for mark, bug in _SUSPECT_LINKS.items():
+            for index, xml in enumerate(entries.extensions if mark in links else ()):
+                if mark in xml:
+                    found.setdefault(index, f"has an image or link that {LIKELY_BUGS[bug]}")
+        for index in found.keys() - out:
+            detail = f"{quoted(entries.paths[index])} {found[index]}"
+            self._row_report.warn("suspect_url", entries.places[index], detail)
 
     def _verdicts(
         self, field: str, values: list[Any], paths: list[str], places: list[str], out: set[int]
@@ -122,7 +188,8 @@ class Selector:
         self, columns: _Columns, paths: list[str], places: list[str], out: set[int]
     ) -> list[str]:
         fields = ("alternates", "images", "videos")
-        parts = [xml for each in fields if (xml := self._render(each, columns, paths, places, out))]
+        rendered = (self._render(field, columns, paths, places, out) for field in fields)
+        parts = list(filter(None, [self._locales.alternates(paths), *rendered]))
         if not parts:
             return [""] * len(paths)
         joined = list(map("".join, zip(*parts, strict=True)))
@@ -166,58 +233,3 @@ def _hash(value: object) -> str:
         return ""
     text = str(value).strip()
     return text if len(text) <= 64 and text.isascii() and text.isprintable() else digest_text(text)
-
-
-def _status(text: str) -> str | None:
-    word = text.strip().lower()
-    # Spreadsheets write 301 as 301.0, 301,00 or 3.01E+02.
-    if re.fullmatch(r"[0-9]+[.,][0-9]+(e\+?0?2)?", word):
-        word = f"{float(word.replace(',', '.')):g}"
-    if code := re.match(r"(?:http/\S+ )?(0|[1-9][0-9]{2})(?: |$)", word):
-        return None if code[1] == "200" else f"status {code[1]}"
-    if word in _NOT_PUBLIC:
-        return f"status {word}"
-    if word not in _PUBLIC:
-        raise ValueError(f"{quoted(text)} is not an HTTP status")
-    return None
-
-
-def _robots(text: str) -> str | None:
-    return "noindex" if _NOINDEX.search(text) else None
-
-
-def _noindex(text: str) -> str | None:
-    if re.search(r"(?i)index|follow", text):
-        return _robots(text)
-    return "noindex" if as_flag(text) else None
-
-
-def _indexable(text: str) -> str | None:
-    word = re.sub(r"[^a-z0-9.]", "", text.lower())
-    if word in ("indexable", "indexierbar"):
-        return None
-    if word not in ("nonindexable", "notindexable", "nichtindexierbar") and as_flag(text):
-        return None
-    return "not indexable"
-
-
-def _content_type(text: str) -> str | None:
-    return quoted(text) if _ASSETS.match(text) else None
-
-
-def _remembered(judge: Callable[[str], str | None]) -> Callable[[str], str | None]:
-    # "none" is a robots directive, but also what Python writes for no value.
-    def verdict(text: str) -> str | None:
-        return None if is_null(text) and (judge, text) != (_robots, "none") else judge(text)
-
-    return lru_cache(maxsize=1024)(verdict)
-
-
-# By field: the code of the reason, and its judge.
-LEAVE_OUT_TESTS = {
-    "status": ("status", _remembered(_status)),
-    "noindex": ("noindex", _remembered(_noindex)),
-    "robots": ("noindex", _remembered(_robots)),
-    "indexable": ("noindex", _remembered(_indexable)),
-    "content_type": ("not_a_page", _remembered(_content_type)),
-}

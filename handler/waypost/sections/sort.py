@@ -1,14 +1,13 @@
-"""Sort any number of records in bounded memory, and keep one for each URL."""
+"""Sort any number of records in bounded memory."""
 
 import os
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
-from itertools import compress
-from operator import eq
 from typing import IO
 
-from waypost.entries import Entry, EntryBlock
-from waypost.errors import locate, quoted
+from waypost.entries import EntryBlock
+from waypost.errors import quoted
+from waypost.sections.duplicates import unique as unique
 from waypost.sections.row_report import RowReport
 
 _STRING_OVERHEAD = 64
@@ -76,36 +75,6 @@ def _merge(runs: list[Iterator[list[str]]]) -> Iterator[list[str]]:
             del head[:cut]
         merged.sort()
         yield merged
-
-
-def unique(blocks: Iterable[list[str]], row_report: RowReport) -> Iterator[EntryBlock]:
-    held: list[str] = []
-    for block in blocks:
-        entries = EntryBlock.from_records(held + block)
-        paths = entries.paths
-        losers = []
-        best = 0
-        # Each of these has the same path as the entry before it.
-        for index in compress(range(1, len(paths)), map(eq, paths, paths[1:])):
-            best = best if paths[best] == paths[index] else index - 1
-            loser, best = sorted((best, index), key=lambda each: _merit(entries[each]))
-            losers.append(loser)
-            kept_at = locate(*row_report.locate(entries.places[best]))
-            detail = f"{quoted(paths[index])} is also at {kept_at}"
-            row_report.leave_out(paths[index], "duplicate", entries.places[loser], detail)
-        entries.drop(losers)
-        # The last URL may come again in the next block.
-        held = [entries[-1].record]
-        entries.drop([len(entries) - 1])
-        if entries:
-            yield entries
-    if held:
-        yield EntryBlock.from_records(held)
-
-
-def _merit(entry: Entry) -> tuple[object, ...]:
-    """The newest wins. The place decides only between equals, so row order changes no XML."""
-    return entry._replace(place=""), [-int(number) for number in entry.place.split(":") if number]
 
 
 def watch_slashes(blocks: Iterable[EntryBlock], row_report: RowReport) -> Iterator[EntryBlock]:

@@ -1,41 +1,59 @@
 """Combine a host's settings files into one policy, with warnings."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import fields
-from urllib.parse import unquote
+from fnmatch import fnmatchcase
+from ipaddress import ip_address
+from typing import Any
+from urllib.parse import unquote, urlsplit
 
 from waypost.digests import digest_text
-from waypost.errors import Refused
+from waypost.errors import Refused, quoted
 from waypost.findings import Findings
 from waypost.hosts import WILDCARD
 from waypost.limits import MAX_ROBOTS_BYTES
 from waypost.robots.format import ALLOW_ALL, render_group
 from waypost.robots.lint import lint
 from waypost.robots.matcher import GOOGLEBOT, Matcher
-from waypost.robots.parser import parse_robots
-from waypost.settings.policy import DEFAULTS_FILE, ROBOTS_FILE, SITE_FILE, Policy
-from waypost.settings.schema import Purpose, SiteFile, line_of, parse_site_file
+from waypost.robots.parser import Robots, parse_robots
+from waypost.settings.mistakes import line_of, nearest
+from waypost.settings.policy import (
+    DEFAULTS_FILE,
+    INDEX_PATH,
+    NEWS_PATH,
+    PAGE_PATH,
+    ROBOTS_FILE,
+    SITE_FILE,
+    Policy,
+)
+from waypost.settings.schema import GroupTable, Purpose, SectionTable, SiteFile, parse_site_file
+from waypost.settings.templates import as_noted
+from waypost.urls import BadUrl, normalise_url
 
 AI_CRAWLERS: dict[Purpose, tuple[str, ...]] = {
     "training": (
         *("GPTBot", "ClaudeBot", "Google-Extended", "Applebot-Extended"),
-        *("meta-externalagent", "Amazonbot", "CCBot", "Bytespider"),
+        *("meta-externalagent", "Amazonbot", "CCBot", "Bytespider", "AI2Bot"),
     ),
     "search": (
         *("OAI-SearchBot", "Claude-SearchBot", "PerplexityBot"),
-        *("Amzn-SearchBot", "meta-webindexer"),
+        *("Amzn-SearchBot", "meta-webindexer", "DuckAssistBot", "MistralAI-Index"),
     ),
     "user": (
         *("ChatGPT-User", "Claude-User", "Perplexity-User"),
-        *("meta-externalfetcher", "Amzn-User"),
+        *("meta-externalfetcher", "Amzn-User", "MistralAI-User"),
     ),
 }
+_SIGNALS = ("search", "ai-input", "ai-train")
+_RULE_KEYS = ("group", "block_ai", "content_signal")
+_LOCAL_NAME = re.compile(r"[^.]*|.*\.(localhost|local|localdomain|internal|lan)")
 
 
 def rule_key(site_text: str) -> str | None:
     """The key by which a site.toml states rules of its own, if it does."""
     given = parse_site_file(SITE_FILE, site_text).model_fields_set
-    return next((key for key in ("group", "block_ai") if key in given), None)
+    return next((key for key in _RULE_KEYS if key in given), None)
 
 
 def compile_policy(host: str, files: Mapping[str, str], warnings: Findings) -> Policy:
@@ -49,12 +67,17 @@ def compile_policy(host: str, files: Mapping[str, str], warnings: Findings) -> P
         rules = uploaded.removesuffix("\n") + "\n" if uploaded.strip() else ALLOW_ALL
     robots = parse_robots(rules.encode())
     googlebot = sorted({str(rule) for rule in Matcher(robots, GOOGLEBOT).rules})
+    templates = [
+        f"[{name}] {noted}"
+        for name, table in sorted(site.section.items())
+        if (noted := as_noted(table.fields, table.locales))
+    ]
     policy = Policy(
         **site.model_dump(include={each.name for each in fields(Policy)}),
         rules=rules,
         declared=tuple(robots.sitemaps),
         basis=digest_text(
-            site.scheme, site.timezone, *googlebot, *sorted(set(site.exclude) - {""})
+            site.scheme, site.timezone, *googlebot, *sorted(set(site.exclude) - {""}), *templates
         ),
         digest=digest_text(*(f"{name} {files[name]}" for name in sorted(files))),
     )
@@ -68,7 +91,64 @@ def compile_policy(host: str, files: Mapping[str, str], warnings: Findings) -> P
     for advice in lint(robots):
         place = find_rule(files, advice.subject, advice.line)
         warnings.add(advice.code, *place, advice.detail)
+    _warn_of_sitemaps(host, policy, robots, files, warnings)
+    _warn_of_keys(site, files, warnings)
     return policy
+
+
+def _warn_of_sitemaps(
+    host: str, policy: Policy, robots: Robots, files: Mapping[str, str], warnings: Findings
+) -> None:
+    declared = zip(robots.sitemaps, robots.sitemap_lines, strict=True)
+    places: list[tuple[str, tuple[str, int | None]]]
+    places = [(url, (ROBOTS_FILE, line)) for url, line in declared]
+    places += [(url, _find_key(files, "sitemaps")) for url in policy.sitemaps]
+    for url, place in places if policy.serves_sitemaps else ():
+        if why := _why_unreachable(url, host, policy):
+            warnings.add("sitemap_unreachable", *place, f"{quoted(url)} {why}")
+
+
+def _why_unreachable(given: str, host: str, policy: Policy) -> str | None:
+    try:
+        url = urlsplit(normalise_url(given, "")) if re.match(r"(?i)https?://", given) else None
+    except BadUrl:
+        url = None
+    if url is None:
+        return "is not a full URL"
+    if url.netloc != host:
+        return "is on a local machine or network" if _is_local(url.hostname or "") else None
+    # Other paths are the site's own, and only it knows what they answer.
+    is_ours = re.fullmatch(r"/sitemap[^/]*", url.path)
+    is_served = (
+        url.path in (INDEX_PATH, NEWS_PATH)
+        or PAGE_PATH.fullmatch(url.path)
+        or any(fnmatchcase(url.path, pattern) for pattern in policy.old_sitemaps)
+    )
+    return "gets a 404 from Waypost" if is_ours and not is_served else None
+
+
+def _is_local(name: str) -> bool:
+    try:
+        return not ip_address(name).is_global
+    except ValueError:
+        return _LOCAL_NAME.fullmatch(name) is not None
+
+
+def _warn_of_keys(site: SiteFile, files: Mapping[str, str], warnings: Findings) -> None:
+    # The convention is still gaining keys, so one that is unknown here may yet be right.
+    for key in site.content_signal.keys() - _SIGNALS:
+        detail = f"{quoted(key)}. {nearest(key, _SIGNALS)}".strip()
+        warnings.add("unknown_signal", *_find_key(files, "content_signal"), detail)
+    has_rules = any(getattr(site, key) for key in _RULE_KEYS)
+    if site.inherit_defaults and has_rules and ROBOTS_FILE in files:
+        detail = f"{ROBOTS_FILE} takes the place of the rules in {DEFAULTS_FILE}"
+        warnings.add("not_served", *_find_key(files, "inherit_defaults"), detail)
+
+
+def _find_key(files: Mapping[str, str], key: str) -> tuple[str, int]:
+    is_own = key in parse_site_file(SITE_FILE, files.get(SITE_FILE, "")).model_fields_set
+    name = SITE_FILE if is_own else DEFAULTS_FILE
+    return name, line_of(files.get(name, ""), key)
 
 
 def find_rule(files: Mapping[str, str], subject: str, line: int) -> tuple[str, int | None]:
@@ -84,26 +164,54 @@ def find_rule(files: Mapping[str, str], subject: str, line: int) -> tuple[str, i
 
 
 def merged_settings(host: str, files: Mapping[str, str]) -> SiteFile:
-    values: dict[str, object] = {"crawl": not host.startswith(WILDCARD)}
-    for name in (DEFAULTS_FILE, SITE_FILE):
-        parsed = parse_site_file(name, files.get(name, ""))
-        for key in sorted(parsed.model_fields_set):
-            if name == DEFAULTS_FILE and key in ("crawl", "alias_of"):
-                cause = f"{key} cannot be set for every host at once."
-                remedy = "Move it to the site.toml of each host that needs it."
-                raise Refused(name, cause, remedy, line=line_of(files[name], key))
-            values[key] = getattr(parsed, key)
+    defaults, own = (
+        _given(parse_site_file(name, files.get(name, ""))) for name in (DEFAULTS_FILE, SITE_FILE)
+    )
+    for key in sorted(defaults.keys() & {"crawl", "alias_of"}):
+        cause = f"{key} cannot be set for every host at once."
+        remedy = "Move it to the site.toml of each host that needs it."
+        raise Refused(DEFAULTS_FILE, cause, remedy, line=line_of(files[DEFAULTS_FILE], key))
+    values = {"crawl": not host.startswith(WILDCARD), **defaults, **own}
+    if values.get("inherit_defaults"):
+        values |= _added(defaults, own)
+        values["group"] = _united(values.get("group", ()))
     return SiteFile().model_copy(update=values)
 
 
+def _given(table: SiteFile | SectionTable | GroupTable) -> dict[str, Any]:
+    return {key: getattr(table, key) for key in table.model_fields_set}
+
+
+def _added(default: Any, own: Any) -> Any:
+    """Lists and tables are added to. Any other value of the host's own replaces the default."""
+    if isinstance(own, tuple):
+        return tuple(dict.fromkeys((*default, *own)))
+    if isinstance(own, dict):
+        shared = default.keys() & own.keys()
+        return {**default, **own, **{key: _added(default[key], own[key]) for key in shared}}
+    if isinstance(own, SectionTable | GroupTable):
+        return own.model_copy(update=_added(_given(default), _given(own)))
+    return own
+
+
+def _united(groups: tuple[GroupTable, ...]) -> tuple[GroupTable, ...]:
+    """One group for each set of agents, since simple parsers read only the first of two."""
+    united: dict[frozenset[str], GroupTable] = {}
+    for group in groups:
+        agents = frozenset(map(str.lower, group.agents))
+        united[agents] = _added(united[agents], group) if agents in united else group
+    return tuple(united.values())
+
+
 def _render_rules(site: SiteFile) -> str:
+    signals = site.content_signal
     everyone = [group for group in site.group if "*" in group.agents]
-    blocks = [] if everyone else [ALLOW_ALL]
+    blocks = [] if everyone else [render_group(["*"], signals=signals)]
     for group in site.group:
         sources = [*everyone, group] if group.inherit else [group]
         allow = dict.fromkeys(path for source in sources for path in source.allow)
         disallow = dict.fromkeys(path for source in sources for path in source.disallow)
-        blocks.append(render_group(group.agents, allow, disallow, group.crawl_delay))
+        blocks.append(render_group(group.agents, allow, disallow, group.crawl_delay, signals))
     # A group of its own is how a user exempts one crawler from block_ai.
     named = {agent.lower() for group in site.group for agent in group.agents}
     blocked = [
@@ -114,5 +222,5 @@ def _render_rules(site: SiteFile) -> str:
         if agent.lower() not in named
     ]
     if blocked:
-        blocks.append(render_group(blocked, disallow=["/"]))
+        blocks.append(render_group(blocked, disallow=["/"], signals=signals))
     return "\n".join(blocks)

@@ -1,9 +1,11 @@
 """A host's settings once they are read and checked: all that serving and building need."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
+from waypost.limits import MAX_SECTION_NAME_CHARS
 from waypost.robots.format import ALLOW_ALL, BLOCK_ALL, with_sitemaps
 
 SITE_FILE = "site.toml"
@@ -11,6 +13,12 @@ ROBOTS_FILE = "robots.txt"
 DEFAULTS_FILE = "_defaults.toml"
 INDEX_PATH = "/sitemap.xml"
 NEWS_PATH = "/sitemap-news.xml"
+PAGE_PATH = re.compile(r"/(sitemap-[a-z0-9_-]{1,100}-[1-9][0-9]{0,9})\.xml(\.gz)?")
+
+
+def section_name(stem: str) -> str | None:
+    name = re.sub(r"[^a-z0-9_-]", "-", stem.lower())
+    return name if 0 < len(name) <= MAX_SECTION_NAME_CHARS else None
 
 
 @dataclass(frozen=True, slots=True)

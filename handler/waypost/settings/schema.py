@@ -1,20 +1,33 @@
-"""What site.toml may hold, and errors that point at the line."""
+"""What site.toml may hold."""
 
-import difflib
 import re
 import tomllib
+from collections.abc import Callable
 from functools import lru_cache
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import quote
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
+from pydantic_core import PydanticKnownError
 
 from waypost.dates import find_zone
 from waypost.errors import Refused, quoted
 from waypost.hosts import is_host, normalise_site
 from waypost.limits import MAX_LOC_CHARS
-from waypost.settings.policy import Policy
-from waypost.urls import normalise_url
+from waypost.settings.mistakes import line_of as line_of
+from waypost.settings.mistakes import syntax_error, value_error
+from waypost.settings.policy import Policy, section_name
+from waypost.settings.templates import FIELDS, MEMBERS, is_field, parse_template
+from waypost.sitemaps.languages import hreflang
+from waypost.urls import looks_like_url, normalise_url
 
 _DEFAULT = Policy()
 _PRINTABLE = "".join(chr(code) for code in range(0x21, 0x7F) if chr(code) != "#")
@@ -88,6 +101,64 @@ def _glob(text: str) -> str:
     return text
 
 
+def _signal(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]{0,49}", text):
+        raise ValueError("it must be a word such as search, ai-input or ai-train")
+    return text.lower().replace("_", "-")
+
+
+def _field(key: str) -> str:
+    if not is_field(key):
+        raise PydanticKnownError("extra_forbidden")
+    return key
+
+
+def _template(text: str) -> str:
+    parse_template(text)
+    return text.strip()
+
+
+def _loc_template(text: str) -> str:
+    template = parse_template(text)
+    if not template.columns or (template.texts[0] and not looks_like_url(template.texts[0])):
+        raise ValueError("it must start with / or http and name a column, as in /p/{Handle}")
+    return text.strip()
+
+
+def _language(text: str) -> str:
+    code = hreflang(text)
+    if code is None:
+        raise ValueError("it must be a language code such as de, en-GB or x-default")
+    return code
+
+
+def _prefix(text: str) -> str:
+    if text.strip() and (not looks_like_url(text) or re.search(r"[?#{}]|^\s*//", text)):
+        raise ValueError('it must be "", a path such as "/de", or the start of a full URL')
+    origin = "https://prefix.invalid"
+    return normalise_url(text.strip() or "/", origin).removeprefix(origin).rstrip("/")
+
+
+def _section(text: str) -> str:
+    name = section_name(text)
+    if name is None:
+        raise ValueError("it must be a section's name, which is its file's without the extension")
+    return name
+
+
+def _distinct(spell: Callable[[str], str | None]) -> BeforeValidator:
+    """For a table whose keys are respelt, where one would silently replace another."""
+
+    def validate(value: object) -> object:
+        seen: dict[str, str] = {}
+        for key in value if isinstance(value, dict) else ():
+            if (first := seen.setdefault(spell(key) or key, key)) != key:
+                raise ValueError(f"{quoted(first)} and {quoted(key)} mean the same, so keep one")
+        return value
+
+    return BeforeValidator(validate)
+
+
 _Many = BeforeValidator(_listed)
 _Lower = BeforeValidator(_lowered)
 _Number = BeforeValidator(_not_a_flag)
@@ -112,6 +183,34 @@ class SectionTable(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     max_loss: _Share | None = None
+    locales: Annotated[
+        dict[Annotated[str, AfterValidator(_language)], Annotated[str, AfterValidator(_prefix)]],
+        _distinct(hreflang),
+    ] = {}
+    loc: Annotated[str, AfterValidator(_loc_template)] | None = None
+    # In the file these stand beside the other keys.
+    templates: dict[
+        Annotated[str, AfterValidator(_field)], Annotated[str, AfterValidator(_template)]
+    ] = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _gather_templates(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        own = {key: given[key] for key in ("max_loss", "locales", "loc") if key in given}
+        return {**own, "templates": {key: given[key] for key in given if key not in own}}
+
+    @model_validator(mode="after")
+    def _check_alternates(self) -> Self:
+        if self.locales and any(key.startswith(("hreflang", "alter")) for key in self.templates):
+            raise ValueError("locales gives the alternates, so remove the template for them")
+        return self
+
+    @property
+    def fields(self) -> dict[str, str]:
+        """The template of each field that has one."""
+        return {"loc": self.loc, **self.templates} if self.loc else self.templates
 
 
 class SiteFile(BaseModel):
@@ -132,7 +231,18 @@ class SiteFile(BaseModel):
     max_loss: _Share | None = None
     keep_days: Annotated[int, Field(ge=0, le=3650), _Number] = 30
     indexnow: Annotated[bool | str, BeforeValidator(_indexnow)] = False
-    section: dict[str, SectionTable] = {}
+    inherit_defaults: bool = False
+    content_signal: dict[Annotated[str, AfterValidator(_signal)], bool] = {}
+    section: Annotated[
+        dict[Annotated[str, AfterValidator(_section)], SectionTable], _distinct(section_name)
+    ] = {}
+
+
+_KEYS = {
+    "": tuple(SiteFile.model_fields),
+    "group": tuple(GroupTable.model_fields),
+    "section": (*FIELDS, "locales", "max_loss", "hreflang_de", *MEMBERS),
+}
 
 
 @lru_cache(maxsize=64)
@@ -140,61 +250,12 @@ def parse_site_file(name: str, text: str) -> SiteFile:
     try:
         return SiteFile.model_validate(tomllib.loads(text))
     except tomllib.TOMLDecodeError as error:
-        raise _syntax_error(name, text, str(error)) from None
+        raise syntax_error(name, text, str(error)) from None
     except RecursionError:
         raise Refused(name, "It is nested too deeply.", "Use plain lists of text.") from None
     except ValidationError as error:
         # A misspelt key also shows up as a missing one: the misspelling is the cause.
         first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
-        raise _value_error(name, text, dict(first)) from None
+        raise value_error(name, text, first, _KEYS) from None
     except ValueError:
         raise Refused(name, "A number in it is too long.", "Correct it.") from None
-
-
-def line_of(text: str, key: str, group: int | None = None) -> int | None:
-    """Where a key stands, since tomllib keeps no positions."""
-    lines = text.split("\n")
-    tables = [n for n, line in enumerate(lines) if re.match(r"\s*\[\[?\s*group\s*\]", line)]
-    start = tables[group] if group is not None and group < len(tables) else 0
-    assignment = re.compile(rf"""(?:^|[{{,\[])\s*["']?{re.escape(key)}["']?\s*[=\].]""")
-    found = (n for n in range(start, len(lines)) if assignment.search(lines[n]))
-    return next(found, start) + 1
-
-
-def _syntax_error(name: str, text: str, message: str) -> Refused:
-    place = re.search(r" \(at line (\d+), column \d+\)", message)
-    line = int(place[1]) if place else text.rstrip("\n").count("\n") + 1
-    shown = text.split("\n")[line - 1]
-    remedy = 'Write key = "text", key = ["a", "b"] or key = true.'
-    if re.search("[\u201c\u201d\u2018\u2019\u00a0]", shown):
-        remedy = "Replace the curly quotes or no-break spaces with plain ones."
-    elif re.match(r"(?i)\s*(user-agent|disallow|allow)\s*:", shown):
-        remedy = "These are robots.txt lines: upload them under the name robots.txt."
-    cause = f"This is not valid TOML: {message.partition(' (at ')[0]} in {quoted(shown.strip())}."
-    return Refused(name, cause, remedy, line=line)
-
-
-def _value_error(name: str, text: str, error: dict[str, Any]) -> Refused:
-    path = error["loc"]
-    in_group = path[0] == "group" and len(path) > 2
-    key = str(path[2] if in_group else path[0])
-    line = line_of(text, key, path[1] if in_group else None)
-    if error["type"] == "extra_forbidden":
-        return Refused(name, f"Unknown key {quoted(key)}.", _suggest(key, in_group), line=line)
-    if error["type"] == "missing":
-        remedy = 'Add agents = ["*"], or the names of the crawlers.'
-        return Refused(name, "This [[group]] has no agents.", remedy, line=line)
-    why = error["msg"].removeprefix("Value error, ").replace("Input", "it")
-    why = why.replace("a valid tuple", "a list").replace("Tuple", "the list")
-    cause = f"{key} cannot be {quoted(error['input'])}."
-    return Refused(name, cause, f"Correct it: {why}.", line=line)
-
-
-def _suggest(key: str, in_group: bool) -> str:
-    if in_group and key in SiteFile.model_fields:
-        return "Move it above the first [[group]]."
-    if not in_group and key in GroupTable.model_fields:
-        return "It belongs under a [[group]] line."
-    known = list((GroupTable if in_group else SiteFile).model_fields)
-    nearest = difflib.get_close_matches(key.lower(), known, n=1, cutoff=0.5)
-    return f"Did you mean {nearest[0]!r}?" if nearest else f"The keys are {', '.join(known)}."

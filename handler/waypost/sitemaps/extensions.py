@@ -1,7 +1,7 @@
 """A row's optional values, alternates and images. A bad one costs a warning, never the URL."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import tzinfo
 from typing import Any
@@ -15,10 +15,13 @@ from waypost.urls import BadUrl, linked_url
 
 # What XML 1.0 forbids, and the control characters that it merely discourages.
 _FORBIDDEN = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
-_FLAGS = {
-    **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "x", "wahr", "vrai", "ja"), True),
-    **dict.fromkeys(("false", "f", "no", "n", "0", "0.0", "falsch", "faux", "nein"), False),
-}
+# With the words that spreadsheets write in their users' languages.
+_TRUE = (
+    "true t yes y 1 1.0 1,0 x wahr vrai ja oui sí si sim verdadero verdadeiro vero waar истина да"
+)
+_FALSE = "false f no n 0 0.0 0,0 falsch faux nein non não nee falso onwaar ложь нет"
+_FLAGS = dict.fromkeys(_TRUE.split(), True) | dict.fromkeys(_FALSE.split(), False)
+_IMAGE = re.compile(r"<image:image>.*?</image:image>")
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,8 +43,12 @@ def as_list(value: object) -> list[Any]:
     return [] if is_null(value) else [value]
 
 
+def flag_of(value: object) -> bool | None:
+    return _FLAGS.get(str(value).strip().lower())
+
+
 def as_flag(value: object) -> bool:
-    flag = _FLAGS.get(str(value).strip().lower())
+    flag = flag_of(value)
     if flag is None:
         raise ValueError(f"{quoted(value)} is neither true nor false")
     return flag
@@ -80,6 +87,10 @@ def render_alternates(value: object, row: RowContext) -> str:
     # Its language is not ours to guess, so the missing link cannot be added.
     if links and row.url not in links.values():
         row.warn("hreflang_without_self", quoted(row.url))
+    return alternates_xml(links)
+
+
+def alternates_xml(links: Mapping[str, str]) -> str:
     elements = [
         f'<xhtml:link rel="alternate" hreflang="{code}" href="{url}"/>'
         for code, url in sorted(links.items())
@@ -113,3 +124,17 @@ def render_images(value: object, row: RowContext) -> str:
         f"<image:image><image:loc>{escape_url(url)}</image:loc></image:image>"
         for url in list(urls)[:MAX_IMAGES_PER_URL]
     )
+
+
+def split_images(extensions: str) -> tuple[str, str, str]:
+    """An entry's XML before its images, that of its images, and that after them."""
+    start = extensions.find("<image:image>")
+    if start < 0:
+        start = end = len(extensions.partition("<video:video>")[0])
+    else:
+        end = extensions.rindex("</image:image>") + len("</image:image>")
+    return extensions[:start], extensions[start:end], extensions[end:]
+
+
+def image_elements(images: str) -> list[str]:
+    return _IMAGE.findall(images)

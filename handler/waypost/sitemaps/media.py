@@ -21,6 +21,7 @@ from waypost.sitemaps.languages import news_language
 from waypost.urls import linked_url
 
 _MAX_TAGS = 32
+_ATTRIBUTES = {"restriction": "relationship", "platform": "relationship", "uploader": "info"}
 _Model = TypeVar("_Model", bound=BaseModel)
 
 
@@ -88,8 +89,11 @@ class _Uploader(BaseModel):
     value: Annotated[str, _text(255)]
 
 
-def _element(value: object) -> object:
-    return value if isinstance(value, dict) else {"value": value}
+def _element(value: object) -> dict[str, object]:
+    if not isinstance(value, dict):
+        return {"value": value}
+    # Next.js calls the element's text its content.
+    return {"value": value.get("content"), **value}
 
 
 class _Video(BaseModel):
@@ -109,10 +113,10 @@ class _Video(BaseModel):
         default=[], validation_alias=AliasChoices("tag", "tags")
     )
     family_friendly: _YesNo | None = None
-    restriction: _Countries | None = None
+    restriction: Annotated[_Countries, BeforeValidator(_element)] | None = None
     requires_subscription: _YesNo | None = None
     uploader: Annotated[_Uploader, BeforeValidator(_element)] | None = None
-    platform: _Platforms | None = None
+    platform: Annotated[_Platforms, BeforeValidator(_element)] | None = None
     live: _YesNo | None = None
 
 
@@ -126,7 +130,7 @@ class _News(BaseModel):
 def render_videos(value: object, row: RowContext) -> str:
     rendered = []
     for item in as_list(value):
-        video = _salvage(_Video, "video", item, row)
+        video = _salvage(_Video, "video", _with_attributes(item), row)
         if video is None:
             continue
         if not video.content_loc and not video.player_loc:
@@ -136,6 +140,18 @@ def render_videos(value: object, row: RowContext) -> str:
         body = "".join(_video_element(name, each) for name, v in fields for each in _each(v))
         rendered.append(f"<video:video>{body}</video:video>")
     return "".join(rendered)
+
+
+def _with_attributes(video: object) -> object:
+    """sitemap.js and tables give an element's attribute beside it: "platform:relationship"."""
+    if not isinstance(video, dict):
+        return video
+    video = dict(video)
+    for name, attribute in _ATTRIBUTES.items():
+        for key in (f"{name}:{attribute}", f"{name}_{attribute}"):
+            if not is_null(video.get(key)) and not is_null(video.get(name)):
+                video[name] = {attribute: video[key], **_element(video[name])}
+    return video
 
 
 def _each(value: object) -> list[Any]:

@@ -3,19 +3,23 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import UTC
+from functools import partial
 from itertools import chain
+from operator import itemgetter
+from urllib.parse import unquote
 
-from waypost.dates import AmbiguousDate, BadDate, parse_date
+from waypost.dates import looks_like_date
 from waypost.errors import Refused, quoted
 from waypost.limits import MAX_ROW_CHARS
-from waypost.manifests.columns import Batch, Meaning, is_url_name, meaning_of, take_note, to_fields
+from waypost.manifests.batch import Batch, Columns
+from waypost.manifests.columns import ANY_OF, Meaning, all_start_as_urls, is_url_name, meaning_of
+from waypost.manifests.contents import holds_images, holds_media_types, mostly, table_meanings
 from waypost.manifests.formats.text import BLANK
-from waypost.manifests.streams import Lines, Shard, row_too_long
+from waypost.manifests.streams import Lines, Shard, Unended, row_too_long
+from waypost.manifests.templates import NO_TEMPLATES, Templates
 from waypost.reports import FileNote
-from waypost.sitemaps.extensions import is_null
 from waypost.urls import looks_like_url
 
 _SEPARATORS = ("\t", ";", "|", ",")
@@ -33,7 +37,7 @@ class Layout:
     header: list[str] | None
     header_line: int  # 0 without a header
     width: int
-    sample: list[list[str]]  # rows that hold a URL
+    sample: list[list[str]]  # rows that hold a URL, or any rows if a template makes the URLs
 
     @property
     def names(self) -> list[str]:
@@ -47,29 +51,32 @@ class Layout:
 
     @property
     def date_columns(self) -> list[int]:
-        return [index for index in range(self.width) if _mostly(self.cells(index), _is_date)]
+        return [index for index in range(self.width) if mostly(self.cells(index), looks_like_date)]
 
     def cells(self, index: int) -> list[str]:
         return [row[index] for row in self.sample if index < len(row) and row[index].strip()]
 
 
-def find_layout(lines: Sequence[str]) -> Layout:
+def find_layout(lines: Sequence[str], templates: Templates = NO_TEMPLATES) -> Layout:
     """The reading of these lines that looks most like a table. It may have one column."""
     hint = re.fullmatch(r'(?i)"?sep=([^"])"?[,;\t ]*', lines[0]) if lines else None
-    layouts = [_layout(lines, each) for each in ([hint[1]] if hint else _SEPARATORS)]
-    return max(layouts, key=_plausibility)
+    layouts = [_layout(lines, each, templates) for each in ([hint[1]] if hint else _SEPARATORS)]
+    return max(
+        layouts, key=lambda each: (sum(map(templates.is_in_loc, each.names)), *_plausibility(each))
+    )
 
 
-def choose_columns(layout: Layout, name: str) -> dict[int, Meaning]:
+def choose_columns(
+    layout: Layout, name: str, templates: Templates = NO_TEMPLATES
+) -> dict[int, Meaning]:
     """What each used column means, by its name where it has one and else by its contents."""
-    named = {index: m for index, each in enumerate(layout.names) if (m := meaning_of(each))}
-    url = _url_column(layout, named, name)
-    chosen = {url: Meaning("loc")}
+    columns = list(map(layout.cells, range(layout.width)))
+    named = table_meanings(layout.names, columns) if layout.header else {}
+    chosen = {} if templates.loc_columns else {_url_column(layout, named, name): Meaning("loc")}
     for index, meaning in sorted(named.items(), key=lambda each: each[1]):
         rivals = (other for other in chosen.values() if other.field == meaning.field)
-        is_new = meaning.member or meaning.field == "robots" or all(r.member for r in rivals)
-        if index != url and is_new:
-            chosen[index] = meaning
+        if meaning.member or meaning.field in ANY_OF or all(r.member for r in rivals):
+            chosen.setdefault(index, meaning)
     # Under a header a date may be anything: Crawl Timestamp is no lastmod.
     if layout.header is None and len(dates := layout.date_columns) == 1:
         chosen[dates[0]] = Meaning("lastmod")
@@ -77,10 +84,24 @@ def choose_columns(layout: Layout, name: str) -> dict[int, Meaning]:
 
 
 def _url_column(layout: Layout, named: dict[int, Meaning], name: str) -> int:
-    holding = [i for i in range(layout.width) if _mostly(layout.cells(i), looks_like_url)]
+    holding = [i for i in range(layout.width) if mostly(layout.cells(i), looks_like_url)]
+    is_crawl = any(holds_media_types(layout.cells(index)) for index in range(layout.width))
+    # A crawler puts the address first, in any language, and most of them may be images'.
+    if is_crawl and 0 in holding and 0 not in named and not _NOT_PAGES.search(layout.names[0]):
+        return 0
     by_name = sorted((i for i in named if named[i].field == "loc"), key=named.__getitem__)
+    # Only the Latin letters of a name are matched, and the others may say "of the image".
+    by_name = [i for i in by_name if layout.names[i].isascii() or not holds_images(layout.cells(i))]
     agreed = [index for index in by_name if index in holding]
-    unnamed = [i for i in holding if i not in named and not _NOT_PAGES.search(layout.names[i])]
+    # Columns that differ only in their escapes are one.
+    distinct = {
+        tuple(map(unquote, layout.cells(i))): i
+        for i in reversed(holding)
+        if i not in named
+        and not _NOT_PAGES.search(layout.names[i])
+        and not holds_images(layout.cells(i))
+    }
+    unnamed = sorted(distinct.values())
     if len(agreed) > 1 and named[agreed[0]] == named[agreed[1]]:
         candidates = agreed[:2]
     elif by_name and not agreed and named[by_name[0]].rank < 2:
@@ -93,29 +114,55 @@ def _url_column(layout: Layout, named: dict[int, Meaning], name: str) -> int:
         return candidates[0]
     shown = ", ".join(quoted(layout.names[index]) for index in candidates[:5])
     cause = f"Several columns hold URLs: {shown}." if shown else "No column holds the pages' URLs."
-    remedy = "Name the one with the pages loc in a header row. Its values start with / or http."
+    remedy = (
+        "Name the one with the pages loc in a header row. Its values start with / or http. "
+        'Or make URLs of a column in site.toml: loc = "/p/{Handle}" under [section.NAME].'
+    )
     raise Refused(name, cause, remedy, line=layout.header_line or 1)
 
 
-def _layout(lines: Sequence[str], separator: str) -> Layout:
+def _layout(lines: Sequence[str], separator: str, templates: Templates) -> Layout:
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     rows = [(reader.line_num, row) for row in reader if "".join(row).strip(BLANK)]
+    if templates.loc_columns and rows:
+        return _layout_without_urls(rows, separator, templates)
     has_url = [any(map(looks_like_url, row)) for _, row in rows]
     at = _named_header(rows, has_url)
     start = at + 1 if at is not None else has_url.index(True) if any(has_url) else len(rows)
     sample = [row for (_, row), url in zip(rows[start:], has_url[start:], strict=True) if url]
-    widths = Counter(map(len, sample))
-    width = max(widths, key=lambda each: (widths[each], -each), default=1)
+    width = _usual_width(sample)
     if at is None and 0 < start <= _MAX_TITLE_ROWS and sample:
         above = rows[start - 1][1]
         filled = sum(1 for cell in above if cell.strip())
-        is_data = any(map(_is_date, above)) or above[0].startswith("#")
+        is_data = any(map(looks_like_date, above)) or above[0].startswith("#")
         if len(above) == width and filled >= min(2, width) and not is_data:
             at = start - 1
     if at is None:
         return Layout(separator, None, 0, width, sample)
     line, header = rows[at]
     return Layout(separator, header, line, len(header), sample)
+
+
+def _layout_without_urls(
+    rows: Sequence[tuple[int, list[str]]], separator: str, templates: Templates
+) -> Layout:
+    """The header is the row with the template's columns, or failing that the first full one."""
+    cells = [row for _, row in rows]
+    width = _usual_width(cells)
+    headless = Layout(separator, None, 0, width, cells)
+    ranks = [
+        (sum(map(templates.is_in_loc, row)), sum(map(bool, row)) * 2 > width)
+        for row in cells[:_MAX_TITLE_ROWS]
+    ]
+    at = ranks.index(max(ranks))
+    if not ranks[at][0] and any(map(templates.is_in_loc, headless.names)):
+        return headless
+    return Layout(separator, cells[at], rows[at][0], len(cells[at]), cells[at + 1 :])
+
+
+def _usual_width(rows: Sequence[list[str]]) -> int:
+    widths = Counter(map(len, rows))
+    return max(widths, key=lambda each: (widths[each], -each), default=1)
 
 
 def _named_header(rows: Sequence[tuple[int, list[str]]], has_url: Sequence[bool]) -> int | None:
@@ -151,68 +198,87 @@ def _plausibility(layout: Layout) -> tuple[object, ...]:
     )
 
 
-def _mostly(cells: Sequence[str], test: Callable[[str], bool]) -> bool:
-    cells = [cell for cell in cells if not is_null(cell)]
-    return sum(map(test, cells)) * 2 > len(cells)
-
-
-def _is_date(cell: str) -> bool:
-    # A bare number may be an id or a count; only ten or thirteen digits from 2001 on pass.
-    if re.fullmatch(r"[\s0-9.,+-]{0,7}|[0-9]*[.,]?[0-9]*", cell):
-        return re.fullmatch(r"1[0-9]{9}(?:[0-9]{3})?", cell) is not None
-    try:
-        return parse_date(cell, UTC) is not None
-    except BadDate as error:
-        return isinstance(error, AmbiguousDate)
-
-
 def read_table(
-    blocks: Iterable[Lines], layout: Layout, note: FileNote, shard: Shard
+    blocks: Iterable[Lines],
+    layout: Layout,
+    note: FileNote,
+    shard: Shard,
+    templates: Templates = NO_TEMPLATES,
 ) -> Iterator[Batch]:
     note.format = _FORMATS.get(layout.separator, "CSV")
     note.has_header = layout.header is not None
     note.title_lines = max(0, layout.header_line - 1)
-    chosen = choose_columns(layout, note.name)
-    names = layout.names
-    for index, name in enumerate(names):
-        if layout.header or layout.cells(index):
-            take_note(note, name, chosen.get(index))
-    (url,) = (index for index, meaning in chosen.items() if meaning.field == "loc")
-    for numbers, rows in shard.of(_records(blocks, layout.separator, note.name)):
-        batch = Batch(numbers)
+    chosen = choose_columns(layout, note.name, templates)
+    names = [
+        name if layout.header or layout.cells(i) else "" for i, name in enumerate(layout.names)
+    ]
+    columns = Columns(names, chosen, note, templates)
+    has_urls = not templates.loc_columns
+    key = next(
+        index
+        for index, name in enumerate(names)
+        if (chosen.get(index) == Meaning("loc") if has_urls else templates.is_in_loc(name))
+    )
+    is_unended = False
+
+    def watched() -> Iterator[Lines]:
+        nonlocal is_unended
+        for first, lines in blocks:
+            is_unended = isinstance(lines, Unended)
+            yield first, lines
+
+    for numbers, rows in shard.of(_records(watched(), layout.separator, note.name)):
+        last_line, last_width, invalid = numbers[-1], len(rows[-1]), list[tuple[int, str]]()
         if (
             numbers[0] <= layout.header_line
             or set(map(len, rows)) != {layout.width}
-            or not all(row[url].startswith(("/", "http")) for row in rows)
+            or not _are_data(_column(rows, key), names[key], has_urls)
         ):
-            batch, rows = _tidy(numbers, rows, layout)
-        batch.columns = to_fields(
-            (names[index], meaning, [row[index] for row in rows])
-            for index, meaning in chosen.items()
-        )
+            numbers, rows, invalid = _tidy(numbers, rows, layout, has_urls)
+        batch = columns.batch(numbers, partial(_column, rows))
+        batch.invalid += invalid
+        if is_unended and last_width < layout.width and last_line in numbers[-1:]:
+            detail = f"it has {last_width} of {layout.width} cells, and no line end"
+            batch.cautions.append((last_line, "last_row_cut", detail))
         yield batch
 
 
+def _column(rows: list[list[str]], index: int) -> list[str]:
+    return list(map(itemgetter(index), rows))
+
+
+def _are_data(cells: list[str], name: str, are_urls: bool) -> bool:
+    """Whether one column shows that no row is blank, a comment or the header again."""
+    if are_urls:
+        return all_start_as_urls(cells) or all(cell.startswith(("/", "http")) for cell in cells)
+    words = [cell.strip(BLANK) for cell in cells]
+    return min(words) >= "$" and name not in words and "sep=" not in "".join(words)
+
+
 def _tidy(
-    numbers: Iterable[int], rows: list[list[str]], layout: Layout
-) -> tuple[Batch, list[list[str]]]:
+    numbers: Iterable[int], rows: list[list[str]], layout: Layout, has_urls: bool
+) -> tuple[list[int], list[list[str]], list[tuple[int, str]]]:
     """Drop what is no row, pad short rows, and turn away long ones."""
     kept: dict[int, list[str]] = {}
     invalid = []
+    names = layout.names
     for number, row in zip(numbers, rows, strict=True):
         text = "".join(row).strip(BLANK)
-        is_comment = text.startswith(("#", "sep=")) and "/" not in "".join(row[1:])
-        if number <= layout.header_line or not text or is_comment:
+        if number <= layout.header_line or not text:
             continue
+        if text.startswith(("#", "sep=")):
+            rest = "".join(row[1:])
+            if not ("/" in rest if has_urls else rest and len(row) == layout.width):
+                continue
         # Files joined with cat repeat the header.
-        if [cell.strip(BLANK) for cell in row] == layout.names:
+        if [cell.strip(BLANK) for cell in row] == names:
             continue
         if "".join(row[layout.width :]).strip():
             cause = f"{len(row)} cells under {layout.width} columns"
             invalid.append((number, f"{cause}: put quotes round a cell with {layout.separator!r}"))
         else:
             kept[number] = row + [""] * (layout.width - len(row))
-    return Batch(list(kept), invalid=invalid), list(kept.values())
+    return list(kept), list(kept.values()), invalid
 
 
 def _records(

@@ -8,26 +8,35 @@ from typing import Any
 
 import orjson
 
+from waypost.dates import looks_like_date
 from waypost.errors import Refused, quoted
 from waypost.limits import MAX_JSON_DEPTH, MAX_ROW_CHARS
-from waypost.manifests.columns import Batch, from_objects, is_url_name, meaning_of
+from waypost.manifests.batch import Batch, from_objects
+from waypost.manifests.columns import is_url_name, meaning_of
 from waypost.manifests.formats.text import BLANK
 from waypost.manifests.streams import Lines, Shard, row_too_long
+from waypost.manifests.templates import NO_TEMPLATES, Templates
 from waypost.reports import FileNote
+from waypost.sitemaps.extensions import as_list
 from waypost.urls import looks_like_url
 
 # Python and pandas write NaN for a missing value, and hands write raw tabs.
 LENIENT = json.JSONDecoder(parse_constant=lambda _: None, strict=False)
 _STRINGS = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _NOT_SPACE = re.compile(r"[^ \t\n\x1a\ufeff]")
-_LIST_NAMES = frozenset(
-    {"urls", "url", "pages", "items", "rows", "data", "results", "entries", "records", "routes"}
+_LIST_NAMES = (
+    *("urls", "url", "pages", "items", "rows", "data", "results", "entries", "records", "routes"),
+    *("posts", "products", "articles", "docs", "documents", "nodes", "paths", "sitemap"),
 )
+# Next.js lists these beside its routes.
+_NOT_PAGES = ("dynamicRoutes", "notFoundRoutes")
 _WHOLE_OBJECT_CHARS = 1 << 20
 _BATCH_CHARS = 1 << 18
 
 
-def read_json_lines(blocks: Iterable[Lines], note: FileNote, shard: Shard) -> Iterator[Batch]:
+def read_json_lines(
+    blocks: Iterable[Lines], note: FileNote, shard: Shard, templates: Templates = NO_TEMPLATES
+) -> Iterator[Batch]:
     note.format = "JSON Lines"
     for first, lines in shard.of(_whole_to_the_end(blocks, note.name)):
         if max(map(len, lines)) > 2 * MAX_JSON_DEPTH:
@@ -37,11 +46,11 @@ def read_json_lines(blocks: Iterable[Lines], note: FileNote, shard: Shard) -> It
             values = list(map(orjson.loads, lines))
         except orjson.JSONDecodeError:
             parsed, broken = _line_by_line(first, lines)
-            batch = batch_of(list(parsed), list(parsed.values()), note)
+            batch = batch_of(list(parsed), list(parsed.values()), note, templates)
             batch.invalid += broken
             yield batch
         else:
-            yield batch_of(range(first, first + len(lines)), values, note)
+            yield batch_of(range(first, first + len(lines)), values, note, templates)
 
 
 def _whole_to_the_end(blocks: Iterable[Lines], name: str) -> Iterator[Lines]:
@@ -60,10 +69,12 @@ def _content(line: str) -> str:
     return "" if text.startswith(("#", "// ")) else text
 
 
-def batch_of(lines: Sequence[int], values: Sequence[Any], note: FileNote) -> Batch:
+def batch_of(
+    lines: Sequence[int], values: Sequence[Any], note: FileNote, templates: Templates
+) -> Batch:
     """A row is an object, or just its URL."""
     if set(map(type, values)) <= {dict}:
-        return Batch(lines, from_objects(values, note))
+        return from_objects(lines, values, note, templates)
     numbers, rows, invalid = [], [], []
     for line, value in zip(lines, values, strict=True):
         if isinstance(value, dict | str):
@@ -71,7 +82,9 @@ def batch_of(lines: Sequence[int], values: Sequence[Any], note: FileNote) -> Bat
             rows.append({"loc": value} if isinstance(value, str) else value)
         else:
             invalid.append((line, f"{quoted(value)} is neither an object nor a URL"))
-    return Batch(numbers, from_objects(rows, note), invalid)
+    batch = from_objects(numbers, rows, note, templates)
+    batch.invalid += invalid
+    return batch
 
 
 def check_depth(text: str, name: str, line: int) -> None:
@@ -104,10 +117,12 @@ def _line_by_line(first: int, lines: list[str]) -> tuple[dict[int, Any], list[tu
 _Rows = Iterator[tuple[int, Any]]  # line, value
 
 
-def read_json(texts: Iterable[str], note: FileNote, shard: Shard) -> Iterator[Batch]:
+def read_json(
+    texts: Iterable[str], note: FileNote, shard: Shard, templates: Templates
+) -> Iterator[Batch]:
     note.format = "JSON"
-    for lines, values in shard.of(_row_blocks(_Document(iter(texts), note.name))):
-        yield batch_of(lines, values, note)
+    for lines, values in shard.of(_row_blocks(_Document(iter(texts), note.name, templates))):
+        yield batch_of(lines, values, note, templates)
 
 
 def _row_blocks(document: "_Document") -> Iterator[tuple[list[int], list[Any]]]:
@@ -121,31 +136,49 @@ def _row_blocks(document: "_Document") -> Iterator[tuple[list[int], list[Any]]]:
     yield lines, values
 
 
-def has_url(value: object) -> bool:
+def has_url(value: object, templates: Templates) -> bool:
     return isinstance(value, dict) and any(
-        isinstance(each, str) and is_url_name(name) for name, each in value.items()
+        (isinstance(each, str) and is_url_name(name)) or templates.is_in_loc(name)
+        for name, each in value.items()
     )
 
 
-def is_row(value: object) -> bool:
+def is_row(value: object, templates: Templates) -> bool:
     """An object around the rows often has a url of its own, and an API's error a path."""
     return (
         isinstance(value, dict)
-        and has_url(value)
+        and has_url(value, templates)
         and ("loc" in value or not any(map(value.get, ("error", "errors", "message"))))
-        and not any(
-            name.lower() in _LIST_NAMES and isinstance(each, list) and _starts_list(each[:1])
-            for name, each in value.items()
-        )
+        and not any(_holds_rows(name, each, templates) for name, each in value.items())
+        and not _is_menu(value)
     )
 
 
-def _starts_list(values: list[Any]) -> bool:
-    return any(has_url(each) or (isinstance(each, str) and looks_like_url(each)) for each in values)
+def _holds_rows(name: str, value: object, templates: Templates) -> bool:
+    if name.lower() not in _LIST_NAMES:
+        return looks_like_url(name)
+    if isinstance(value, dict):
+        return any(map(looks_like_url, value))
+    return isinstance(value, list) and _starts_list(value[:1], templates)
+
+
+def _is_menu(value: dict[str, Any]) -> bool:
+    """Such as {"home": "/", "about": "/about", "page": "/p"}, where one name is ours by chance."""
+    meanings = [meaning for name in value if (meaning := meaning_of(name[:100]))]
+    are_urls = all(isinstance(each, str) and looks_like_url(each) for each in value.values())
+    return are_urls and len(value) > 2 and len(meanings) == 1 and meanings[0].rank > 1
+
+
+def _starts_list(values: list[Any], templates: Templates) -> bool:
+    return any(
+        has_url(each, templates) or (isinstance(each, str) and looks_like_url(each))
+        for each in values
+    )
 
 
 class _Document:
-    def __init__(self, texts: Iterator[str], name: str) -> None:
+    def __init__(self, texts: Iterator[str], name: str, templates: Templates) -> None:
+        self._templates = templates
         self._texts = texts
         self._name = name
         self._text = ""
@@ -153,6 +186,7 @@ class _Document:
         self._line = 1
         self._list_name: str | None = None
         self._has_rows = False
+        self._first_row = ""
         self.consumed = 0
 
     def rows(self) -> _Rows:
@@ -165,6 +199,9 @@ class _Document:
                 if self._list_name is None and not self._has_rows and not self._peek():
                     cause = "It yields no URL: this JSON object holds no list of pages."
                     remedy = 'Check that it is no error message. From pandas, use orient="records".'
+                    if columns := self._templates.loc_columns:
+                        cause = f"No list in it has rows with {quoted(columns[0])}."
+                        remedy = f"Correct the template for loc. {self._first_row}".strip()
                     raise Refused(self._name, cause, remedy, line=line)
             else:
                 self._has_rows = True
@@ -176,7 +213,7 @@ class _Document:
         while len(self._text) - self._at < _WHOLE_OBJECT_CHARS and self._fill():
             pass
         try:
-            return is_row(LENIENT.raw_decode(self._text, self._at)[0])
+            return is_row(LENIENT.raw_decode(self._text, self._at)[0], self._templates)
         except (ValueError, RecursionError):
             return False
 
@@ -189,15 +226,22 @@ class _Document:
         self._expect("]")
 
     def _members(self, path: str, depth: int) -> _Rows:
-        """The rows of the one list, somewhere inside this object, that holds URLs."""
+        """The rows of the one list of URLs, or object keyed by them, inside this object."""
         if depth > MAX_JSON_DEPTH:
             raise too_deep(self._name, self._line)
         self._expect("{")
+        # Elsewhere, what is keyed by path is redirects, headers and the like.
+        may_be_keyed = not path or path.lower().split(".")[-2] in _LIST_NAMES
         while self._peek() != "}":
             name = str(self._value())
             self._expect(":")
             meaning = meaning_of(name[:100])
-            if self._peek() == "{":
+            if may_be_keyed and looks_like_url(name):
+                self._choose(path.removesuffix(".") or "the top level", self._line)
+                yield self._line, self._keyed_row(name)
+            elif name in _NOT_PAGES:
+                self._value()
+            elif self._peek() == "{":
                 yield from self._members(f"{path}{name}.", depth + 1)
             elif self._peek() == "[" and (meaning is None or meaning.field == "loc"):
                 yield from self._list(path + name)
@@ -210,17 +254,37 @@ class _Document:
     def _list(self, name: str) -> _Rows:
         elements = self._elements()
         head = list(islice(elements, 20))
-        if not _starts_list([value for _, value in head]):
+        if not _starts_list([value for _, value in head], self._templates):
+            if head and isinstance(head[0][1], dict) and not self._first_row:
+                names = ", ".join(map(quoted, islice(head[0][1], 60)))
+                self._first_row = f"The rows of {quoted(name)} have {names}."
             for _ in elements:
                 pass
             return
+        self._choose(name, head[0][0])
+        yield from head
+        yield from elements
+
+    def _choose(self, name: str, line: int) -> None:
         if self._list_name not in (None, name):
             cause = f"Both {quoted(self._list_name)} and {quoted(name)} are lists of URLs."
             remedy = "Export only the one with the pages, or each as its own file."
-            raise Refused(self._name, cause, remedy, line=head[0][0])
+            raise Refused(self._name, cause, remedy, line=line)
         self._list_name = name
-        yield from head
-        yield from elements
+
+    def _keyed_row(self, url: str) -> dict[str, Any]:
+        line, value = self._line, self._value()
+        if isinstance(value, dict):
+            return {"loc": url, **value}
+        if value != url and _starts_list(as_list(value)[:1], NO_TEMPLATES):
+            # Next.js maps the file of each route to its URL.
+            if isinstance(value, str) and url.endswith(("/page", "/route")):
+                return {"loc": value, "published": url.endswith("/page")}
+            cause = f"It maps {quoted(url)} to {quoted(value)}, and either could be the page."
+            raise Refused(self._name, cause, "Export a list of the pages alone.", line=line)
+        if isinstance(value, str) and looks_like_date(value):
+            return {"loc": url, "lastmod": value}
+        return {"loc": url, "published": value} if isinstance(value, bool) else {"loc": url}
 
     def _value(self) -> Any:
         self._peek()

@@ -1,38 +1,54 @@
-"""One URL a line."""
+"""One URL a line, perhaps followed by a date."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable, Iterator, Sequence
 
-from waypost.manifests.columns import Batch, is_url_name
+from waypost.dates import looks_like_date
+from waypost.manifests.batch import Batch, Columns
+from waypost.manifests.columns import Meaning, all_start_as_urls, is_url_name
 from waypost.manifests.streams import Lines
+from waypost.manifests.templates import NO_TEMPLATES, Templates
 from waypost.reports import FileNote
 
 # With the end-of-file mark of DOS, and the byte order marks that `cat` leaves mid-file.
 BLANK = " \t\x0c\x1a\u00a0\u200b\ufeff"
+_ISO_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ]\S+){0,2}")
+_FIELDS = ("loc", "lastmod")
 
 
-def read_text(blocks: Iterable[Lines], note: FileNote) -> Iterator[Batch]:
+def read_text(
+    blocks: Iterable[Lines], note: FileNote, templates: Templates = NO_TEMPLATES
+) -> Iterator[Batch]:
     note.format = "text"
+    # A list has no columns to speak of, unless a template names them.
+    noted = note if templates.noted else FileNote(note.name)
+    columns = Columns(_FIELDS, dict(enumerate(map(Meaning, _FIELDS))), noted, templates)
     for first, lines in blocks:
-        if _need_no_tidying(lines):
-            yield Batch(range(first, first + len(lines)), {"loc": lines})
-            continue
-        rows = {
-            number: url
-            for number, line in enumerate(lines, first)
-            if (url := _unquoted(line.lstrip(BLANK).partition(" #")[0].rstrip(" \t\x1a")))
-            and not url.startswith("#")
-            and not (url[0] != "/" and ":" not in url and is_url_name(url))
-        }
-        yield Batch(list(rows), {"loc": list(rows.values())})
+        numbers: Sequence[int] = range(first, first + len(lines))
+        text = "".join(lines)
+        if not all_start_as_urls(lines) or " #" in text or "\x1a" in text:
+            numbers, lines = _tidy(first, lines)
+        cells = [lines, [""] * len(lines)]
+        if lines and any(space in text for space in " \t\u00a0"):
+            cells = list(map(list, zip(*map(_url_and_date, lines), strict=True)))
+        yield columns.batch(numbers, cells.__getitem__)
 
 
-def _need_no_tidying(lines: list[str]) -> bool:
-    # Every line sorts between these two, so shares any start that they share.
-    ends = min(lines), max(lines)
-    starts = ("/", "http:", "https:")
-    are_urls = any(all(end.startswith(start) for end in ends) for start in starts)
-    text = "".join(lines)
-    return are_urls and " #" not in text and "\x1a" not in text
+def _tidy(first: int, lines: list[str]) -> tuple[list[int], list[str]]:
+    rows = {
+        number: url
+        for number, line in enumerate(lines, first)
+        if (url := _unquoted(line.lstrip(BLANK).partition(" #")[0].rstrip(" \t\x1a")))
+        and not url.startswith("#")
+        and not (url[0] != "/" and ":" not in url and is_url_name(url))
+    }
+    return list(rows), list(rows.values())
+
+
+def _url_and_date(line: str) -> Sequence[str]:
+    words = line.rstrip().split(maxsplit=1)
+    is_dated = len(words) == 2 and (_ISO_DATE.fullmatch(words[1]) or looks_like_date(words[1]))
+    return words if is_dated else (line, "")
 
 
 def _unquoted(line: str) -> str:

@@ -1,4 +1,4 @@
-"""Existing XML sitemaps and indexes. Names count and namespaces do not: many are wrong."""
+"""XML sitemaps, indexes and feeds. Names count and namespaces do not: many are wrong."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -9,8 +9,10 @@ from lxml import etree
 
 from waypost.errors import Refused, quoted
 from waypost.limits import MAX_ROW_CHARS
-from waypost.manifests.columns import Batch, from_objects
+from waypost.manifests.batch import Batch, from_objects
+from waypost.manifests.formats.feeds import FEEDS, ITEMS, VOCABULARY, item_row, local_name
 from waypost.manifests.streams import Shard, row_too_long
+from waypost.manifests.templates import Templates
 from waypost.reports import FileNote
 
 _PROLOG = re.compile(r"(?:\s+|<\?.*?\?>|<!--.*?-->)*+", re.DOTALL)
@@ -31,18 +33,24 @@ def root_of(head: str) -> str:
     return "!doctype" if match[1] and match[2].lower() != "html" else match[2].lower()
 
 
-def read_sitemap(head: str, rest: Iterable[str], note: FileNote, shard: Shard) -> Iterator[Batch]:
-    note.format = "XML"
-    if (root := root_of(head)) != "urlset":
+def read_xml(
+    head: str, rest: Iterable[str], note: FileNote, shard: Shard, templates: Templates
+) -> Iterator[Batch]:
+    root = root_of(head)
+    note.format, parent = FEEDS.get(root, ("XML", "urlset"))
+    if root != "urlset" and root not in FEEDS:
         raise Refused(note.name, *_not_a_sitemap(root), line=1)
-    for elements in shard.of(_children(head, rest, note.name)):
+    row, vocabulary = (item_row, VOCABULARY) if root in FEEDS else (_row, None)
+    for elements in shard.of(_children(head, rest, note.name, parent)):
+        if root in FEEDS:
+            elements = [each for each in elements if local_name(each.tag) in ITEMS]
         lines = [element.sourceline or 0 for element in elements]
-        yield Batch(lines, from_objects(list(map(_row, elements)), note))
+        yield from_objects(lines, list(map(row, elements)), note, templates, vocabulary)
 
 
 def read_index(head: str, rest: Iterable[str], name: str) -> Iterator[tuple[int, str]]:
     """The line and URL of each sitemap that an index names."""
-    for elements in _children(head, rest, name):
+    for elements in _children(head, rest, name, "sitemapindex"):
         for element in elements:
             yield element.sourceline or 0, _row(element).get("loc", "")
 
@@ -57,14 +65,15 @@ def _not_a_sitemap(root: str) -> tuple[str, str]:
         return "It has a DOCTYPE, whose entities are not read.", "Remove the DOCTYPE."
     if root in ("html", "head", "body", "br", "b"):
         return "This is an HTML page, not a sitemap.", "Check that the export did not fail."
-    return f"The XML starts with {quoted(root)}, not urlset.", "Upload a sitemap or a URL list."
+    cause = f"The XML starts with {quoted(root)}, not urlset, rss or feed."
+    return cause, "Upload a sitemap, a feed or a URL list."
 
 
-def _children(head: str, rest: Iterable[str], name: str) -> Iterator[list[Element]]:
-    """The root's finished children, a few at a time, each dropped once it is used."""
+def _children(head: str, rest: Iterable[str], name: str, parent: str) -> Iterator[list[Element]]:
+    """That element's finished children, a few at a time, each dropped once it is used."""
     parser = etree.XMLPullParser(
         events=["start"],
-        tag=["{*}urlset", "{*}sitemapindex"],
+        tag=f"{{*}}{parent}",
         encoding="utf-8",
         resolve_entities=False,
         no_network=True,
@@ -92,7 +101,10 @@ def _children(head: str, rest: Iterable[str], name: str) -> Iterator[list[Elemen
                 raise row_too_long(
                     name, (root is not None and len(root) and root[0].sourceline) or 1
                 )
-        yield list(parser.close())
+        whole = parser.close()
+        # A feed may have several channels.
+        parents = whole.findall(f"{{*}}{parent}") if parent == "channel" else []
+        yield [child for each in parents or [whole] for child in each]
     except etree.XMLSyntaxError as error:
         raise _broken(name, error.msg, error.lineno) from None
 
@@ -103,14 +115,10 @@ def _broken(name: str, message: str, line: int | None) -> Refused:
     return Refused(name, f"The XML is cut off or broken: {why}.", remedy, line=line or 1)
 
 
-def _local_name(tag: object) -> str:
-    return str(tag).rpartition("}")[2].lower()
-
-
 def _row(url: Element) -> dict[str, Any]:
     row: dict[str, Any] = {}
     for child in url:
-        name = _local_name(child.tag)
+        name = local_name(child.tag)
         if name == "link":
             if child.get("hreflang") is not None:
                 row.setdefault("alternates", []).append(dict(child.attrib))
@@ -130,7 +138,7 @@ def _row(url: Element) -> dict[str, Any]:
 
 def _value(element: Element) -> Any:
     text = (element.text or "").strip()
-    name = _local_name(element.tag)
+    name = local_name(element.tag)
     if name in ("title", "description"):
         return "".join(element.itertext())
     if not len(element):
@@ -138,7 +146,7 @@ def _value(element: Element) -> Any:
         return {**element.attrib, "value": text} if has_attributes else text
     fields: dict[str, Any] = {}
     for child in element:
-        if (name := _local_name(child.tag)) == "tag":
+        if (name := local_name(child.tag)) == "tag":
             fields.setdefault(name, []).append(_value(child))
         else:
             fields.setdefault(name, _value(child))

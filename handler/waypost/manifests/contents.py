@@ -1,0 +1,115 @@
+"""Judge a column by its values, where its name is unknown or misleads."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from waypost.manifests.columns import Meaning, meaning_of, plain_name
+from waypost.sitemaps.extensions import flag_of, is_null
+from waypost.sitemaps.languages import hreflang
+from waypost.urls import looks_like_url
+
+# "Indexable" and its opposite, in the languages of crawlers' exports.
+INDEXABLE = re.compile(
+    r"(?i)index(?:ab|áv|av|ier|eer|erb|ov)|indicizzab|indeks(?:ow|er|le)|индексир|インデックス|索引|색인"
+)
+NEGATION = re.compile(r"(?i)^\W*(?:no|nicht|nie|n[ãa]o|ne|ikke|inte|ej|un|не)|不|非|불가|emez")
+_MEDIA_TYPE = re.compile(r"(?i)(?:text|image|application|font|audio|video)/[\w.+-]+ *(?:;.*)?")
+_DIRECTIVES = re.compile(
+    r"(?i)(?:(?:(?:no)?(?:index|follow|archive|snippet|imageindex)|all|max-[a-z-]+: ?[\w-]+)[, ]*)+"
+)
+_STATUS_CODE = re.compile(r"(0|20[046]|30[123478]|40[0135]|404|41[08]|429|451|50[0234])(?:[.,]0+)?")
+_QUANTITY = re.compile(
+    r"(?i)pri[cx]|preis|prec|prez|cost|amount|weight|gram|count|total|stock|qty|quantit|volume|"
+    r"click|impression|view|size|width|height|length|word|link|time|score|\bid\b|_id|sku"
+)
+_CANONICAL = re.compile(r"(?i)[ck]an[oóô]n|канон|正規|规范")
+_IMAGE = re.compile(r"(?i)\.(?:jpe?g|png|gif|webp|avif|svg|bmp|tiff?|heic)(?:$|[?#,;|\s])")
+_COUNT = re.compile(r"[0-9][0-9.,% ]*")
+_KEYWORD = re.compile(r"(?:top|current)?keyword|query|searchterm|searchquery|keyphrase")
+_RANKING = re.compile(r"position|rank|^pos$")
+
+Cells = Sequence[Any]
+
+
+def mostly(cells: Cells, test: Callable[[str], object]) -> bool:
+    cells = [cell for cell in cells if not is_null(cell)]
+    return sum(1 for cell in cells if test(cell)) * 2 > len(cells)
+
+
+def _all(cells: Cells, test: Callable[[str], object]) -> bool:
+    texts = [str(cell).strip()[:500] for cell in cells if not is_null(cell)]
+    return bool(texts) and all(map(test, texts))
+
+
+def holds_images(cells: Cells) -> bool:
+    return mostly(cells, _IMAGE.search)
+
+
+def holds_media_types(cells: Cells) -> bool:
+    # Without a page among them, they are the types of the pages' images or downloads.
+    return _all(cells, _MEDIA_TYPE.fullmatch) and any("html" in cell.lower() for cell in cells)
+
+
+def named_meanings(names: Sequence[str], sample: Callable[[int], Cells]) -> dict[int, Meaning]:
+    """What columns' names mean, by position, less what their values or neighbours contradict."""
+    is_ranking = is_rank_tracker(names)
+    return {
+        index: meaning
+        for index, name in enumerate(names)
+        if (meaning := meaning_of(name[:100]))
+        and not (is_ranking and meaning.field == "lastmod" and "mod" not in name.lower())
+        and not (meaning.field in ("alternates", "images") and _is_tally(meaning, sample(index)))
+    }
+
+
+def is_rank_tracker(names: Sequence[str]) -> bool:
+    """Its rows are keywords, and their "Updated" is when a ranking was last checked."""
+    plain = [plain_name(name[:100]) for name in names]
+    return any(map(_KEYWORD.fullmatch, plain)) and any(map(_RANKING.search, plain))
+
+
+def _is_tally(meaning: Meaning, cells: Cells) -> bool:
+    """An audit's "Hreflang conflicts" or "Images" counts things, and holds none."""
+    if meaning.member and not hreflang(meaning.member):
+        return _all(cells, lambda cell: not looks_like_url(cell))
+    return _all(cells, lambda cell: _COUNT.fullmatch(cell) or flag_of(cell) is not None)
+
+
+def table_meanings(names: Sequence[str], columns: Sequence[Cells]) -> dict[int, Meaning]:
+    """The same for a table with a header, whose unknown columns are judged by their values."""
+    found = {
+        index: meaning
+        for index, meaning in named_meanings(names, columns.__getitem__).items()
+        # "Published" is as often a date, and "Sitemap" the file in which a URL was found.
+        if meaning.field not in ("draft", "published") or not _all(columns[index], _is_no_flag)
+    }
+    is_crawl = any(map(holds_media_types, columns))
+    # A crawler's "Status" is the phrase that goes with its code, and says less.
+    phrases = [i for i in found if plain_name(names[i]) == "status" and "OK" in columns[i]]
+    taken = {meaning.field for index, meaning in found.items() if index not in phrases}
+    for index, (name, cells) in enumerate(zip(names, columns, strict=True)):
+        field = None if meaning_of(name[:100]) else _field_shown_by(name, cells, is_crawl)
+        if field and (field not in taken or field == "robots"):
+            taken.add(field)
+            found[index] = Meaning(field)
+    return found
+
+
+def _is_no_flag(cell: str) -> bool:
+    return flag_of(cell) is None and cell != "-1"
+
+
+def _field_shown_by(name: str, cells: Cells, is_crawl: bool) -> str | None:
+    if holds_media_types(cells):
+        return "content_type"
+    if _all(cells, _STATUS_CODE.fullmatch) and not _QUANTITY.search(name):
+        codes = [cell.strip()[:3] for cell in cells if not is_null(cell)]
+        # 200 and 500 could be prices. 301 is not, and nor is a long run of nothing but 200.
+        is_telling = any(code[-1] != "0" for code in codes) or codes.count("200") >= 20
+        return "status" if "200" in codes and (is_crawl or is_telling) else None
+    if _all(cells, lambda cell: len(cell) < 30 and "/" not in cell and INDEXABLE.search(cell)):
+        return "indexable"
+    if _all(cells, _DIRECTIVES.fullmatch) and re.search(r"(?i)noindex|follow", "".join(cells)):
+        return "robots"
+    return "canonical" if _CANONICAL.search(name) and mostly(cells, looks_like_url) else None

@@ -1,0 +1,144 @@
+"""Fill a section's templates from a file's columns, a whole column at a time."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import repeat
+from typing import Any
+
+from waypost.errors import Refused, quoted
+from waypost.manifests.columns import Meaning, meaning_of
+from waypost.reports import FileNote
+from waypost.settings.mistakes import nearest
+from waypost.settings.schema import SectionTable
+from waypost.settings.templates import Template, as_noted, column_key, noted_in, parse_template
+
+# Fewer than mean "no date", since "none" and "nan" can be a product's handle.
+_EMPTY = frozenset({"", "NULL", "\\N"})
+_URL_KEYS = re.compile(r"(.*_)?loc|canonical|images|hreflang_.*|.*_info")
+# A browser reads a backslash as a slash.
+_IN_PATH = {"?": "%3F", "#": "%23", "\\": "%5C"}
+_IN_QUERY = {**_IN_PATH, "&": "%26", "+": "%2B"}
+_DOT_SEGMENT = re.compile(r"(?im)(?:^|/)(?:\.|%2e){1,2}(?:/|$)")
+_NAMES_SHOWN = 60
+
+
+class Templates:
+    def __init__(self, table: SectionTable) -> None:
+        self._templates = [
+            (key, meaning, parse_template(text))
+            for key, text in table.fields.items()
+            if (meaning := meaning_of(key))
+        ]
+        self._replaced = {(meaning.field, meaning.member) for _, meaning, _ in self._templates}
+        self._replaced |= {("alternates", "")} if table.locales else set()
+        self.noted = as_noted(table.fields, table.locales)
+        self.loc_columns = parse_template(table.loc).columns if table.loc else ()
+        self._loc_keys = frozenset(map(column_key, self.loc_columns))
+
+    def is_in_loc(self, name: str) -> bool:
+        return bool(self._loc_keys) and column_key(name) in self._loc_keys
+
+    def replaces(self, meaning: Meaning) -> bool:
+        """Whether a column with this meaning yields to a template."""
+        return not self._replaced.isdisjoint([(meaning.field, ""), (meaning.field, meaning.member)])
+
+    def used_among(self, names: Sequence[str]) -> dict[str, str]:
+        """The file's names for the columns that templates take, each with a field that it fills."""
+        return {
+            names[index]: meaning.field
+            for _, meaning, template in reversed(self._templates)
+            for column in template.columns
+            if (index := _position(column, names)) is not None
+        }
+
+    def filled(
+        self, names: Sequence[str], cells: Callable[[int], list[Any]], count: int
+    ) -> Iterator[tuple[str, Meaning, list[Any]]]:
+        """Each template's values, as if they were a column of the file. None where it is empty."""
+        for key, meaning, template in self._templates:
+            positions = [_position(column, names) for column in template.columns]
+            columns = [[None] * count if index is None else cells(index) for index in positions]
+            if template.is_whole:
+                # A column's name can say more of its values, such as that they are in UTC.
+                yield template.columns[0], meaning, columns[0]
+            elif template.texts != ("",):
+                yield key, meaning, _fill(template, columns, count, bool(_URL_KEYS.fullmatch(key)))
+
+    def check(self, notes: Sequence[FileNote], *, only_loc: bool = False) -> None:
+        """Refuse files that lack a column which a template names."""
+        if not self._templates:
+            return
+        found = (name for note in notes for name in (*note.used, *note.ignored))
+        names = list(dict.fromkeys(name for name in found if not noted_in({name: ""})))
+        for key, _, template in self._templates if names else ():
+            for column in template.columns if key == "loc" or not only_loc else ():
+                if _position(column[:100], names) is None:
+                    raise _missing(notes[0], key, column, names)
+
+
+NO_TEMPLATES = Templates(SectionTable())
+
+
+def _position(column: str, names: Sequence[str]) -> int | None:
+    if column in names:
+        return names.index(column)
+    key = column_key(column)
+    return next((index for index, name in enumerate(names) if column_key(name) == key), None)
+
+
+def _missing(note: FileNote, key: str, column: str, names: Sequence[str]) -> Refused:
+    shown = ", ".join(map(quoted, names[:_NAMES_SHOWN]))
+    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
+    cause = f"The template for {key} names {quoted(column)}, and the columns are {shown}{more}."
+    remedy = f"{nearest(column, names)} Correct the template, or export that column.".strip()
+    return Refused(note.name, cause, remedy, line=note.title_lines + 1)
+
+
+def _fill(template: Template, columns: list[list[Any]], count: int, is_url: bool) -> list[Any]:
+    pieces: list[Any] = [repeat(template.texts[0], count)]
+    empty: set[int] = set()
+    for at, values in enumerate(columns, 1):
+        texts = _as_texts(values)
+        if not _EMPTY.isdisjoint(texts):
+            empty.update(index for index, text in enumerate(texts) if text in _EMPTY)
+        if is_url:
+            is_query = "?" in "".join(template.texts[:at])
+            empty.update(() if is_query else _dot_segments(texts))
+            texts = _escaped(texts, _IN_QUERY if is_query else _IN_PATH)
+        pieces += [texts, repeat(template.texts[at], count)]
+    filled: list[Any] = list(map("".join, zip(*pieces, strict=True)))
+    for index in empty:
+        filled[index] = None
+    return filled
+
+
+def _as_texts(values: list[Any]) -> list[str]:
+    try:
+        return list(map(str.strip, values))
+    except TypeError:
+        return list(map(_as_text, values))
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, float) and value.is_integer():
+        # pandas writes whole numbers so, once a column has a gap.
+        return str(int(value))
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value).strip() if isinstance(value, str | int | float) else ""
+
+
+def _dot_segments(texts: list[str]) -> list[int]:
+    """The positions of values such as "..", which would undo the template's own text."""
+    column = "\n".join(texts)
+    if ("." not in column and "%" not in column) or not _DOT_SEGMENT.search(column):
+        return []
+    return [index for index, text in enumerate(texts) if _DOT_SEGMENT.search(text)]
+
+
+def _escaped(texts: list[str], escapes: Mapping[str, str]) -> list[str]:
+    column = "".join(texts)
+    for mark, escape in escapes.items():
+        if mark in column:
+            texts = [text.replace(mark, escape) for text in texts]
+    return texts

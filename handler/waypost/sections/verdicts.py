@@ -1,0 +1,99 @@
+"""Whether what a row says of its page keeps it out: each judge gives the reason, or None."""
+
+import re
+from collections.abc import Callable
+from functools import lru_cache
+
+from waypost.errors import quoted
+from waypost.manifests.contents import INDEXABLE, NEGATION
+from waypost.sitemaps.extensions import as_flag, flag_of, is_null
+
+# A column called status is as often a CMS's as a crawler's.
+_PUBLIC = ("ok", "publish", "published", "active", "live", "public", "enabled", "true")
+_NOT_PUBLIC = re.compile(
+    r"(auto |wc )?draft|private|pending( \w+)?|future|scheduled|trash(ed)?|deleted|archived|inherit"
+    r"|un(published|listed|approved|available)|inactive|disabled|hidden|false|offline|suspended"
+    r"|not (found|published|public|approved)|gone|fail(ed|ure)?|(\w+ )*error|rejected|declined"
+    r"|denied|disapproved|blocked( .*)?|banned|spam|expired|removed|cancell?ed|withdrawn|broken"
+    r"|(in |under |needs )?review|redirect(ed)?|moved( permanently| temporarily)?|forbidden"
+    r"|unauthori[sz]ed|timeout|timed out|no response"
+)
+_ASSETS = re.compile(r"(?i)\s*(image|font|audio|video)/|.*(css|javascript|/json|font|wasm)")
+_NOINDEX = re.compile(r"(?i)(?<![\w:-])(?:googlebot: ?)?(?:noindex|(?<!: )none)\b")
+# Hugo's front matter has sitemap = {disable = true}.
+_DISABLED = re.compile(r"(?i)\b(disabled?|exclude|ignore)\W+true")
+# What WordPress and its commonest plugins keep among the posts.
+_NO_PAGE_TYPE = re.compile(
+    r"attachment|nav_menu_item|revision|custom_css|customize_changeset|oembed_cache|user_request"
+    r"|(wp|shop|wpcf7|elementor)_\w+|acf-[\w-]+|product_variation|wpforms"
+)
+
+Judge = Callable[[str], str | None]
+
+
+def _status(text: str) -> str | None:
+    word = text.strip().lower()
+    # Spreadsheets write 301 as 301.0, 301,00 or 3.01E+02.
+    if re.fullmatch(r"[0-9]+[.,][0-9]+(e\+?0?2)?", word):
+        word = f"{float(word.replace(',', '.')):g}"
+    if code := re.match(r"(?:http/\S+ )?(0|[1-9][0-9]{2})(?: |$)", word):
+        return None if code[1] == "200" else f"status {code[1]}"
+    if _NOT_PUBLIC.fullmatch(re.sub(r"[_-]", " ", word)) or flag_of(word) is False:
+        return f"status {word if word.isprintable() else quoted(word)}"
+    if word not in _PUBLIC:
+        raise ValueError(f"{quoted(text)} is not an HTTP status")
+    return None
+
+
+def _draft(text: str) -> str | None:
+    return "it is marked as a draft or hidden" if any(map(flag_of, text.split("|"))) else None
+
+
+def _published(text: str) -> str | None:
+    # WooCommerce writes -1 for a draft. Any other value, such as a date, says nothing against it.
+    is_off = any(flag_of(each) is False or each.strip() == "-1" for each in text.split("|"))
+    return "it is marked as not public" if is_off or _DISABLED.search(text) else None
+
+
+def _robots(text: str) -> str | None:
+    return "noindex" if _NOINDEX.search(text) else None
+
+
+def _noindex(text: str) -> str | None:
+    if re.search(r"(?i)index|follow", text):
+        return _robots(text)
+    return "noindex" if as_flag(text) else None
+
+
+def _indexable(text: str) -> str | None:
+    is_indexable = not NEGATION.search(text) if INDEXABLE.search(text) else as_flag(text)
+    return None if is_indexable else "not indexable"
+
+
+def _content_type(text: str) -> str | None:
+    return quoted(text) if _ASSETS.match(text) else None
+
+
+def _post_type(text: str) -> str | None:
+    return f"its type is {quoted(text)}" if _NO_PAGE_TYPE.fullmatch(text.strip()) else None
+
+
+def _remembered(judge: Judge) -> Judge:
+    # "none" is a robots directive, but also what Python writes for no value.
+    def verdict(text: str) -> str | None:
+        return None if is_null(text) and (judge, text) != (_robots, "none") else judge(text)
+
+    return lru_cache(maxsize=1024)(verdict)
+
+
+# By field: the code of the reason, and its judge. Earlier releases fail on a code that is new.
+LEAVE_OUT_TESTS = {
+    "status": ("status", _remembered(_status)),
+    "draft": ("status", _remembered(_draft)),
+    "published": ("status", _remembered(_published)),
+    "noindex": ("noindex", _remembered(_noindex)),
+    "robots": ("noindex", _remembered(_robots)),
+    "indexable": ("noindex", _remembered(_indexable)),
+    "content_type": ("not_a_page", _remembered(_content_type)),
+    "post_type": ("not_a_page", _remembered(_post_type)),
+}

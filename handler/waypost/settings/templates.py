@@ -1,0 +1,66 @@
+"""Templates such as "/products/{Handle}". They name columns, and can do nothing else."""
+
+import re
+import unicodedata
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from waypost.sitemaps.languages import hreflang
+
+FIELDS = (
+    *("loc", "lastmod", "hash", "status", "draft", "published", "noindex", "robots", "indexable"),
+    *("canonical", "content_type", "post_type", "alternates", "images", "videos", "news"),
+)
+_VIDEO = """thumbnail_loc title description content_loc player_loc duration expiration_date rating
+    view_count publication_date tags family_friendly restriction restriction_relationship
+    requires_subscription uploader uploader_info platform platform_relationship live"""
+MEMBERS = (
+    *(f"video_{name}" for name in _VIDEO.split()),
+    *(f"news_{name}" for name in ("name", "language", "publication_date", "title")),
+)
+_COLUMN = re.compile(r"\{([^{}]*)\}")
+_NOTED = "template "
+
+
+class Template(NamedTuple):
+    texts: tuple[str, ...]  # one before each column, and one after the last
+    columns: tuple[str, ...]
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it is one column and nothing else."""
+        return self.texts == ("", "")
+
+
+def parse_template(text: str) -> Template:
+    pieces = _COLUMN.split(text.strip())
+    template = Template(tuple(pieces[::2]), tuple(name.strip() for name in pieces[1::2]))
+    if re.search("[{}]", "".join(template.texts)) or not all(template.columns):
+        raise ValueError("braces must come in pairs round a column's name, as in /p/{Handle}")
+    return template
+
+
+def is_field(key: str) -> bool:
+    kind, _, code = key.partition("_")
+    return key in FIELDS or key in MEMBERS or (kind == "hreflang" and bool(hreflang(code)))
+
+
+def column_key(name: str) -> str:
+    """Case, spaces and punctuation in a column's name do not matter."""
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold()) or name
+
+
+def as_noted(templates: Mapping[str, str], locales: Mapping[str, str]) -> dict[str, str]:
+    """Templates as a report lists them among the columns used, each with its fields."""
+    noted: dict[str, str] = {}
+    for field, text in sorted(templates.items()):
+        name = f"{_NOTED}{text!r}"
+        noted[name] = f"{noted[name]} and {field}" if name in noted else field
+    if locales:
+        noted[f"{_NOTED}{dict(sorted(locales.items()))}"] = "locales"
+    return noted
+
+
+def noted_in(used: Mapping[str, str]) -> dict[str, str]:
+    """The templates with which a file was read."""
+    return {name: field for name, field in used.items() if re.match(f"{_NOTED}['\"{{]", name)}
