@@ -14,10 +14,12 @@ from waypost.manifests.formats.csv import find_layout, read_table
 from waypost.manifests.formats.json import read_json_lines
 from waypost.manifests.formats.text import read_text
 from waypost.manifests.streams import WHOLE
+from waypost.manifests.templates import Templates
 from waypost.reports import FileNote
 from waypost.sections.row_report import RowReport
 from waypost.sections.selection import Selector
 from waypost.settings.policy import Policy
+from waypost.settings.schema import SectionTable
 
 pieces = st.sampled_from([*"a é#\"',\t\x1a\ufeff\u00a0\\", "url", "%"])
 paths = st.lists(pieces, max_size=4).map(lambda parts: "/" + "".join(parts))
@@ -78,3 +80,22 @@ def test_the_ledger(is_blocked):
     hashed = Entry("/z", hash="1").record
     quick = EntryBlock.from_records(records).ledger_records(blocked)
     assert [*quick, hashed] == EntryBlock.from_records([*records, hashed]).ledger_records(blocked)
+
+
+handles = st.lists(pieces | st.sampled_from(["Handle", "sep=", "?"]), max_size=3).map("".join)
+
+
+@settings(max_examples=200)
+@given(st.lists(st.tuples(handles, dates), min_size=1, max_size=4))
+def test_tables_through_a_template(rows):
+    templates = Templates(SectionTable(loc="/p/{Handle}"))
+    csv.writer(text := io.StringIO(), lineterminator="\n").writerows(rows)
+    header, lines = ["Handle,lastmod"], text.getvalue().split("\n")[:-1]
+    layout = find_layout([*header, "a,"], templates)
+    quick, tidied = (
+        selected(
+            read_table([(1, header), (2, lines + end)], layout, FileNote(""), WHOLE, templates)
+        )
+        for end in ([], [""])
+    )
+    assert quick == tidied

@@ -38,7 +38,11 @@ CASES = {
     "entities": ("xml", f'<!DOCTYPE urlset [<!ENTITY a "b">]><urlset>{URL}</urlset>', 1, "DOCTYPE"),
     "error page": ("xml", "<!DOCTYPE html><html><body>502", 1, "HTML page"),
     "index": ("xml", "<sitemapindex></sitemapindex>", 1, "sitemaps that it names"),
-    "workbook": ("csv", workbook(), None, "Excel"),
+    "workbook": ("csv", workbook(), None, "Give it to waypost publish"),
+    "parquet": ("csv", b"PAR1\x15\x04", None, "Export CSV or JSON Lines"),
+    "cut feed": ("xml", "<rss><channel>\n<item><link>/a</link></item>", 2, "cut off"),
+    "feed without items": ("xml", "<rss><channel><link>/</link></channel></rss>", None, "no URL"),
+    "deep feed": ("xml", "<feed>" + "<a>" * 300, 1, "depth"),
     "binary": ("txt", bytes(range(256)) * 9, None, "not a text file"),
     "open quote": ("csv", 'loc,title\n/a,ok\n/b,"oops\n/c,ok\n', 3, "quote opens"),
     "two url columns": ("csv", "from,to\n/a,/b\n", 1, "Several columns hold URLs: 'from', 'to'"),
@@ -149,6 +153,7 @@ def test_any_bytes_give_a_report_that_adds_up(extension, content):
         ("a.json", b"[", b"["),
         ("a.xml", b"<urlset><url><loc>", b"a"),
         ("a.xml", b"<urlset>", b"<a>"),
+        ("a.xml", b"<rss><channel><item>", b"<a/>"),
     ],
 )
 def test_an_endless_row_is_refused_once_its_limit_is_read(name, start, again):

@@ -1,4 +1,5 @@
 import random
+import re
 import tempfile
 from contextlib import closing
 
@@ -11,8 +12,10 @@ from tests.support.world import ORIGIN, START, World, counts, numbered
 from waypost.dates import w3c
 from waypost.entries import Entry
 from waypost.releases.rollback import rollback
+from waypost.reports import FileNote
+from waypost.sections.duplicates import UNSTATED, VERDICT, unique
 from waypost.sections.row_report import RowReport
-from waypost.sections.sort import Sorter, unique, watch_slashes
+from waypost.sections.sort import Sorter, watch_slashes
 
 BLOCK_PRIVATE = "User-agent: *\nDisallow: /private"
 
@@ -220,3 +223,46 @@ def test_new_settings_read_parts_again_only_if_they_are_unchanged(export, hour, 
     world.build("site.toml", 'timezone = "Asia/Tokyo"')
     assert dates(world) == {"/a": f"2024-01-01T{hour}:00:00Z"}
     assert (world.status().refusals, world.status().pending) == ([], [])
+
+
+def test_rows_with_one_url_unite_their_images_and_keep_the_rest(world):
+    video = {"thumbnail": "/t.jpg", "title": "T", "description": "D", "content_loc": "/v.mp4"}
+    first = {"loc": "/a", "images": ["/1.jpg"], "alternates": {"en": "/a"}, "videos": [video]}
+    report = world.build("pages.jsonl", [{"loc": "/a", "images": ["/2.jpg", "/1.jpg"]}, first])
+    assert counts(report.left_out) == {"duplicate": 1}
+    found = re.findall(r"xhtml:link|\d\.jpg|<video:video", world.xml())
+    assert found == ["xhtml:link", "1.jpg", "2.jpg", "<video:video"]
+
+
+def test_united_images_stay_within_their_limit(world):
+    report = world.build("pages.csv", ["url,image", *(f"/a,/{n}.jpg" for n in range(1005))])
+    assert world.xml().count("<image:image>") == 1000
+    assert counts(report.cautions) == {"too_many_images": 5}
+
+
+def test_one_hidden_variant_does_not_hide_a_page_that_another_row_calls_public(world):
+    world.build("pages.csv", ["url,published,image", "/a,0,/1.jpg", "/a,1,/2.jpg"])
+    assert re.findall(r"\d\.jpg", world.xml()) == ["2.jpg"]
+
+
+@given(
+    st.lists(st.tuples(*map(st.sampled_from, ("ab", ["", "2025", UNSTATED, VERDICT], "123")))),
+    st.integers(1, 4),
+)
+def test_where_the_blocks_end_changes_no_entry(rows, size):
+    records = sorted(
+        Entry(f"/{path}", date, f"<image:image>{image}</image:image>", place=f"0:{at}").record
+        for at, (path, date, image) in enumerate(rows)
+    )
+    records = [each.replace(VERDICT, f"{VERDICT}status") for each in records]
+    results = []
+    for step in (size, len(records) + 1):
+        row_report = RowReport("pages")
+        row_report.files.append(FileNote("pages"))
+        with closing(row_report.left_out_lines):
+            blocks = (records[at : at + step] for at in range(0, len(records), step))
+            kept = [record for each in unique(blocks, row_report) for record in each.records()]
+        results.append((kept, row_report.left_out.summary()))
+    assert results[0] == results[1]
+    assert len(kept) + row_report.left_out.counts.total() == sum(r[1] != VERDICT for r in rows)
+    assert not {VERDICT, UNSTATED} & set("".join(kept))

@@ -42,11 +42,12 @@ def generated(seed):
     return rows
 
 
-def result(folder, name, content):
+def result(folder, name, content, settings=""):
     folder.mkdir()
     world = World(DirectoryStore(folder))
     world.store.put(f"exports/example.com/run/1-{name}", as_bytes(content))
     world.store.put(f"exports/example.com/run/2-{name}", as_bytes(content))
+    world.upload("site.toml", settings)
     report = world.build("pages.parts", "run")
     if report.refusal:
         return report.refusal
@@ -93,3 +94,13 @@ def test_a_worker_that_fails_costs_only_time(python, tmp_path, with_worker, monk
     with_worker()
     monkeypatch.setattr("sys.executable", python)
     assert result(tmp_path / "2", "pages.jsonl", generated(0)) == alone
+
+
+def test_templates_locales_and_united_rows(tmp_path, with_worker):
+    table = '[section.pages]\nloc = "/p/{h}"\nlocales = { en = "", de = "/de" }'
+    rows = [f"{n % 500},{'draft' * (n < 9)},/{n % 7}.jpg,{'x' * 300}" for n in range(2000)]
+    content = ["h,status,image,text", *rows]
+    alone = result(tmp_path / "1", "pages.csv", content, table)
+    handed = with_worker()
+    assert result(tmp_path / "2", "pages.csv", content, table) == alone
+    assert (alone[1].listed, len(handed)) == (2 * 491, 2)

@@ -5,7 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.judges import google_allows
-from tests.support.world import ORIGIN, World, counts
+from tests.support.world import HOST, ORIGIN, World, counts
+from waypost.releases.settings import site_of
+from waypost.settings.compiler import AI_CRAWLERS
 
 GROUPS = """\
 [[group]]
@@ -82,6 +84,23 @@ def test_however_it_was_saved(encoding, end):
         ("User-agent: *\nDisallow: /", 1, "under the name robots.txt"),
         ('sitemaps = ["/map.xml"]', 1, "full URL"),
         ('alias_of = "example.com"', 1, "alias of itself"),
+        ('[section.a]\nloc = "/{a}"\n[section.b]\n# loc = 1\nloc = "/{a"', 5, "come in pairs"),
+        ('[section.a]\nnews = ""\nhash = ""\n[section.news]\nhash = 1', 5, "hash cannot be 1"),
+        ('\n[section."My Shop"]\nlastmodd = "{a}"', 3, "Did you mean 'lastmod'?"),
+        ('[section.a]\nurl = "/{a}"', 2, "Did you mean 'loc'?"),
+        ('[section.a]\nvideo_titel = "{a}"', 2, "Did you mean 'video_title'?"),
+        ('[section.a]\nloc = "products/{a}"', 2, "start with /"),
+        ('[section.a]\nloc = "/products"', 2, "name a column"),
+        ('[section.a]\ntimezone = "UTC"', 2, "above the first [section.NAME]"),
+        ('\nloc = "/{a}"', 2, "under a [section.NAME]"),
+        ('[section]\nloc = "/{a}"', 2, "such as [section.products]"),
+        ('[section.a.locales]\nen = ""\nen-UK = "/uk"', 3, "cannot have the key 'en-UK'"),
+        ('[section.a]\n\nlocales = { de = "de" }', 3, 'such as "/de"'),
+        ('[section.a]\nlocales = ["de"]', 2, "a table"),
+        ('\n[section.a]\nlocales = { de = "" }\nhreflang_en = "/{a}"', 2, "gives the alternates"),
+        ("[section.a]\n[section.A]", 1, "'a' and 'A' mean the same"),
+        ('\ncontent_signal = { "a\\nDisallow: /" = true }', 2, "such as search"),
+        ('content_signal = { search = "maybe" }', 1, "boolean"),
         ("a = " + "[" * 5000, None, "nested too deeply"),
         ("cache_seconds = " + "9" * 5000, None, "too long"),
     ],
@@ -186,3 +205,108 @@ def test_misnamed_settings_are_no_manifest(name, world):
     world.upload(name, "crawl = false")
     world.sync()
     assert (world.get("/robots.txt").status, len(world.status().strays)) == (404, 1)
+
+
+DEFAULTS = b"""\
+block_ai = ["user"]
+exclude = ["/search"]
+content_signal = { search = true, ai-train = true }
+[[group]]
+agents = ["*"]
+disallow = ["/cart"]
+[section.pages]
+loc = "/p/{Handle}"
+lastmod = "{A}"
+"""
+OWN = """\
+block_ai = ["search"]
+exclude = ["/tmp"]
+content_signal = { ai_train = false }
+[[group]]
+agents = ["*"]
+disallow = ["/admin"]
+[section.Pages]
+lastmod = "{B}"
+"""
+
+
+@pytest.mark.parametrize("inherits", [True, False])
+def test_a_host_adds_to_the_defaults_only_if_it_asks(inherits, world):
+    world.store.put("sites/_defaults.toml", DEFAULTS)
+    world.build("site.toml", "inherit_defaults = true\n" * inherits + OWN)
+    text, site = world.get("/robots.txt").text, site_of(HOST, world.state().live.settings)
+    assert google_allows(text, "Googlebot", f"{ORIGIN}/cart") != inherits
+    assert google_allows(text, "ChatGPT-User", ORIGIN) != inherits
+    assert not google_allows(text, "Googlebot", f"{ORIGIN}/admin")
+    assert not google_allows(text, "DuckAssistBot", ORIGIN)
+    assert text.count("User-agent: *") == 1
+    assert text.count(f"Content-Signal: {'search=yes, ' * inherits}ai-train=no\n") == 2
+    assert site.exclude == ("/search",) * inherits + ("/tmp",)
+    inherited = {"loc": "/p/{Handle}"} if inherits else {}
+    assert site.section["pages"].fields == {**inherited, "lastmod": "{B}"}
+
+
+def test_a_signal_needs_no_group_and_an_unknown_one_is_served_with_a_caution(world):
+    (caution,) = world.build("site.toml", "\ncontent_signal = { ai-trian = false }").cautions
+    assert (
+        world.get("/robots.txt").text == "User-agent: *\nDisallow:\nContent-Signal: ai-trian=no\n"
+    )
+    assert (caution.examples[0].line, "'ai-train'?" in caution.examples[0].detail) == (2, True)
+
+
+def test_rules_that_a_robots_txt_would_hide_are_not_dropped_in_silence(world):
+    world.store.put("sites/_defaults.toml", DEFAULTS)
+    world.upload("robots.txt", "User-agent: *\nDisallow: /a")
+    assert "only one can" in world.build("site.toml", "content_signal.search = true").refusal.cause
+    assert counts(world.build("site.toml", "inherit_defaults = true").warnings) == {"not_served": 1}
+
+
+def test_a_host_gains_new_ai_crawlers_only_in_a_new_release(world, monkeypatch):
+    with monkeypatch.context() as earlier:
+        earlier.setitem(AI_CRAWLERS, "training", ("GPTBot",))
+        world.build("site.toml", 'block_ai = ["training"]')
+    world.build("pages.txt", ["/a"])
+    before = world.state().live.number
+    assert "AI2Bot" not in world.get("/robots.txt").text
+    world.publish({"site.toml": 'block_ai = ["training"]'})
+    assert "AI2Bot" in world.get("/robots.txt").text
+    assert world.state().live.number == before + 1
+
+
+@pytest.mark.parametrize(
+    ("url", "why"),
+    [
+        ("sitemap.xml", "not a full URL"),
+        ("//example.com/sitemap.xml", "not a full URL"),
+        ("http://127.0.0.1:8080/sitemap.xml", "local"),
+        ("http://[::1]/sitemap.xml", "local"),
+        ("https://192.168.1.9/sitemap.xml", "local"),
+        ("http://shop.local/sitemap.xml", "local"),
+        ("https://EXAMPLE.com/sitemap-0.xml", "404"),
+        (f"{ORIGIN}/sitemap_products.xml", "404"),
+        (f"{ORIGIN}/sitemap_index.xml", None),
+        (f"{ORIGIN}/shop/sitemap.xml", None),
+        ("https://cdn.example/sitemap.xml.gz", None),
+    ],
+)
+def test_a_sitemap_that_no_crawler_can_fetch(url, why, world):
+    reports = [world.build("robots.txt", f"User-agent: *\nSitemap: {url}")]
+    if url.startswith("http"):
+        reports.append(World().build("site.toml", f'\nsitemaps = ["{url}"]'))
+    for report in reports:
+        found = [(e.line, why in e.detail) for each in report.cautions for e in each.examples]
+        assert found == ([(2, True)] if why else [])
+
+
+@pytest.mark.parametrize(
+    ("rules", "is_blocked"),
+    [
+        *[(f"Disallow: {each}", True) for each in ("/*.js$", "/static", "/wp-content/", "/app/*.css")],
+        *[(f"Disallow: {each}", False) for each in ("/*.json", "/*.jsp", "/c", "/_next/data/", "/")],
+        ("Disallow: /_next/\nAllow: /_next/static/", False),
+        ("Disallow: /js/\nUser-agent: Googlebot\nDisallow:", False),
+    ],
+)  # fmt: skip
+def test_rules_that_block_scripts_and_styles(rules, is_blocked, world):
+    report = world.build("robots.txt", f"User-agent: *\n{rules}")
+    assert ("assets_blocked" in counts(report.cautions)) == is_blocked
