@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import repeat
 from typing import Any
 
 from pydantic_core import Url, ValidationError
@@ -28,24 +29,24 @@ _CLEAN_PATH = rf"/(?!/){_SAFE}(?:(?:(?<!/)\.|%(?!2E)[0-9A-F]{{2}}){_SAFE})*+"
 _UNCLEAN_LINE = re.compile(rf"\n(?!{_CLEAN_PATH}\n|\Z)")
 _CLEAN_URL = re.compile(rf"https?://(?:(?!xn--)[a-z0-9-]+\.)+[a-z]+{_CLEAN_PATH}")
 
-# What bugs leave in a path, once it is normalised. Each pattern starts with one fixed character,
-# which the regular expression engine finds several times faster than any of a set.
-_NO_VALUE = r"(?:undefined|null|NaN|None)(?=[/?&\n]|\.[a-z]+[?\n])"
-_SLOT = r"(?:%5B)+[\w.]+(?:%5D)+|%3C[\w:]+%3E|\$?(?:%7B)+[\w.:%]+?%7D|:[A-Za-z_]\w*[*+]?(?=[/?\n])"
-_SUSPECTS = [
-    re.compile(pattern)
-    for pattern in (
-        rf"/(?=[unN%$:*/h])(?:(?P<value>{_NO_VALUE})|(?P<route>{_SLOT}|\*\n)"
-        r"|(?P<slash>/)|(?P<origin>https?(?::|%3A)))",
-        r"%(?:(?P<object>5Bobject(?:%20|\+|-)[Oo]bject)|(?P<route>7B%7B|(?<=\$%)7B)"
-        r"|(?P<date>(?:20|7C)[0-9]{4}-[0-9]{2}-[0-9]{2}(?:(?:T|%20)[0-9:.Z+-]+)?\n))",
-    )
-]
-# These are rare, so a block is searched for them only if it has their first character.
-_RARE_SUSPECTS = {
-    "=": re.compile(rf"=(?P<value>{_NO_VALUE})"),
-    ";": re.compile(r";(?P<amp>(?<=&amp;))"),
-    ",": re.compile(r",(?P<date>[0-9]{4}-[0-9]{2}-[0-9]{2}(?:(?:T|%20)[0-9:.Z+-]+)?\n)"),
+# What bugs leave in a path, once it is normalised. An empty group names the bug. Each pattern
+# starts with one fixed character, which is several times faster to look for than any of a set.
+_END = r"(?=[/?&\n]|\.[a-z]+[?\n])"
+_NO_VALUE = rf"(?:undefined|null|NaN|None){_END}(?P<value>)"
+_SLOT = r"%(?:5B(?:%5B)*[\w.]+%5D|3C[\w:]+%3E|7B[\w.:%]+?%7D)|:[A-Za-z_]\w*[*+]?(?=[/?\n])|\*\n"
+_DATE = r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:(?:T|%20)[0-9:.Z+-]+)?(?=\n)(?P<date>)"
+# By their first character, which many blocks lack altogether.
+_SUSPECTS = {
+    mark: re.compile(mark + rest)
+    for mark, rest in {
+        "/": rf"(?=[%:*/N]|und|nul|htt)(?:{_NO_VALUE}|(?={_SLOT})(?P<route>)|/(?P<slash>)"
+        r"|https?(?::|%3A)(?P<origin>))",
+        "%": r"(?:5Bobject(?:%20|\+|-)[Oo]bject(?P<object>)|7B(?:%7B|(?<=\$%7B))(?P<route>)"
+        rf"|(?:20|7C){_DATE})",
+        "=": _NO_VALUE,
+        ";": rf"(?:(?<=&amp;)(?P<amp>)|{_DATE})",
+        ",": _DATE,
+    }.items()
 }
 LIKELY_BUGS = {
     "value": "has a word that a program writes for a missing value",
@@ -133,12 +134,13 @@ def site_paths(values: Sequence[Any], origin: str) -> tuple[list[str], dict[int,
 def _clean_paths(values: Sequence[Any], origin: str) -> tuple[list[str], Sequence[int]]:
     """One scan of the joined column is several times faster than one match a row."""
     try:
-        column = "\n".join(["", *values, ""]).replace(f"\n{origin}/", "\n/")
+        paths = list(map(str.removeprefix, values, repeat(origin)))
     except TypeError:
-        column = ""
-    paths = column.split("\n")[1:-1]
+        paths = []
+    column = "\n".join(["", *paths, ""])
     if (
         len(paths) != len(values)
+        or column.count("\n") != len(paths) + 1
         or len(origin) + 1 < MIN_LOC_CHARS
         or len(origin) + max(map(len, paths), default=0) > MAX_LOC_CHARS
     ):
@@ -155,8 +157,8 @@ def _clean_paths(values: Sequence[Any], origin: str) -> tuple[list[str], Sequenc
 def suspect_paths(paths: Sequence[str], host: str) -> Iterator[tuple[int, str]]:
     """The position of each path that looks as if a bug made it, with the likely bug."""
     column = "\n".join(["", *paths, ""])
-    rare = (pattern for mark, pattern in _RARE_SUSPECTS.items() if mark in column)
-    matches = [match for pattern in (*_SUSPECTS, *rare) for match in pattern.finditer(column)]
+    patterns = (pattern for mark, pattern in _SUSPECTS.items() if mark in column)
+    matches = (match for pattern in patterns for match in pattern.finditer(column))
     found = [(match.start(), match.lastgroup or "") for match in matches]
     if "." in column:
         again = re.finditer(rf"\n/{re.escape(host)}(?=[/\n])", column)

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from tests.support.world import HOST, START
 from waypost.entries import Entry, EntryBlock
+from waypost.manifests.columns import Meaning, to_fields
 from waypost.manifests.formats.csv import find_layout, read_table
 from waypost.manifests.formats.json import read_json_lines
 from waypost.manifests.formats.text import read_text
@@ -80,6 +81,13 @@ def test_the_ledger(is_blocked):
     hashed = Entry("/z", hash="1").record
     quick = EntryBlock.from_records(records).ledger_records(blocked)
     assert [*quick, hashed] == EntryBlock.from_records([*records, hashed]).ledger_records(blocked)
+
+
+@given(st.lists(st.sampled_from([*"/h|,; \"'[]{}a", "https://"]), max_size=6).map("".join))
+def test_a_cell_of_images(cell):
+    # A space in front takes the careful way.
+    quick, careful = (to_fields([("", Meaning("images"), [each])]) for each in (cell, f" {cell}"))
+    assert quick == careful
 
 
 handles = st.lists(pieces | st.sampled_from(["Handle", "sep=", "?"]), max_size=3).map("".join)

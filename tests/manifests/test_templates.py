@@ -96,7 +96,8 @@ def test_a_url_must_fit_in_every_locale(world):
         ("pages.jsonl", [{"handle": "rye"}, {"handle": 7.0}]),
         ("pages.json", [{"handle": "rye"}, {"handle": 7}]),
         ("pages.json", json.dumps({"products": [{"handle": "rye", "url": "/x"}, {"handle": 7}]})),
-        ("pages.xml", "<feed><entry><handle>rye</handle></entry><entry><handle>7</handle></entry></feed>"),
+        ("pages.xml", "<feed><entry><handle>rye</handle></entry>"
+                      "<entry><handle>7</handle></entry></feed>"),
     ],
     ids=range(7),
 )  # fmt: skip

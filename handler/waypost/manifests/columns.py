@@ -50,6 +50,7 @@ _MEMBER_OF = {"hreflang": "alternates", "alternate": "alternates", "video": "vid
 _NESTED = ("alternates", "images", "videos", "news")
 _ZONELESS_TIME = re.compile(r":[0-9]{2}(?:\.[0-9]+)?$")
 _BETWEEN_IMAGES = re.compile(r"""\s*[|\n]\s*|[\s,;]+(?=["']?(?:https?://|/))""")
+_ONE_IMAGE = re.compile(r"""[/h][^\s|,;"'\[\]{}]++""")
 # Any one of a row's columns for these can say that it is not to be listed.
 ANY_OF = ("robots", "draft", "published")
 _PATH_NAMES = ("path", "pagepath", "urlpath", "relpermalink", "route", "uri", "permalink")
@@ -157,6 +158,8 @@ def _in_utc(value: object) -> object:
 
 def _unfold(field_name: str, text: str) -> object:
     """A cell holds a list as JSON, or images with a separator between them."""
+    if field_name == "images" and _ONE_IMAGE.fullmatch(text):
+        return [text]
     text = text.strip()
     if text.startswith(("[", "{")):
         try:
