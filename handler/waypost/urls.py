@@ -1,7 +1,7 @@
 """URLs in the one spelling that a sitemap lists: WHATWG parsing, then valid RFC 3986."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import repeat
 from typing import Any
 
@@ -28,35 +28,6 @@ _SAFE = r"[A-Za-z0-9\-_~!$&()*+,;=:@/?]*+"
 _CLEAN_PATH = rf"/(?!/){_SAFE}(?:(?:(?<!/)\.|%(?!2E)[0-9A-F]{{2}}){_SAFE})*+"
 _UNCLEAN_LINE = re.compile(rf"\n(?!{_CLEAN_PATH}\n|\Z)")
 _CLEAN_URL = re.compile(rf"https?://(?:(?!xn--)[a-z0-9-]+\.)+[a-z]+{_CLEAN_PATH}")
-
-# What bugs leave in a path, once it is normalised. An empty group names the bug. Each pattern
-# starts with one fixed character, which is several times faster to look for than any of a set.
-_END = r"(?=[/?&\n]|\.[a-z]+[?\n])"
-_NO_VALUE = rf"(?:undefined|null|NaN|None){_END}(?P<value>)"
-_SLOT = r"%(?:5B(?:%5B)*[\w.]+%5D|3C[\w:]+%3E|7B[\w.:%]+?%7D)|:[A-Za-z_]\w*[*+]?(?=[/?\n])|\*\n"
-_DATE = r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:(?:T|%20)[0-9:.Z+-]+)?(?=\n)(?P<date>)"
-# By their first character, which many blocks lack altogether.
-_SUSPECTS = {
-    mark: re.compile(mark + rest)
-    for mark, rest in {
-        "/": rf"(?=[%:*/N]|und|nul|htt)(?:{_NO_VALUE}|(?={_SLOT})(?P<route>)|/(?P<slash>)"
-        r"|https?(?::|%3A)(?P<origin>))",
-        "%": r"(?:5Bobject(?:%20|\+|-)[Oo]bject(?P<object>)|7B(?:%7B|(?<=\$%7B))(?P<route>)"
-        rf"|(?:20|7C){_DATE})",
-        "=": _NO_VALUE,
-        ";": rf"(?:(?<=&amp;)(?P<amp>)|{_DATE})",
-        ",": _DATE,
-    }.items()
-}
-LIKELY_BUGS = {
-    "value": "has a word that a program writes for a missing value",
-    "route": "has a route's pattern in the place of a value",
-    "slash": "has a doubled slash",
-    "origin": "has a second origin in its path",
-    "object": "has [object Object] in the place of a value",
-    "amp": "has &amp; in the place of &, so it was escaped twice",
-    "date": "ends in a date, as if two columns had run together",
-}
 
 
 class BadUrl(ValueError):
@@ -152,26 +123,6 @@ def _clean_paths(values: Sequence[Any], origin: str) -> tuple[list[str], Sequenc
         offset = match.start()
         unclean.append(index)
     return paths, unclean
-
-
-def suspect_paths(paths: Sequence[str], host: str) -> Iterator[tuple[int, str]]:
-    """The position of each path that looks as if a bug made it, with the likely bug."""
-    column = "\n".join(["", *paths, ""])
-    patterns = (pattern for mark, pattern in _SUSPECTS.items() if mark in column)
-    matches = (match for pattern in patterns for match in pattern.finditer(column))
-    found = [(match.start(), match.lastgroup or "") for match in matches]
-    if "." in column:
-        again = re.finditer(rf"\n/{re.escape(host)}(?=[/\n])", column)
-        found += [(match.start() + 1, "origin") for match in again]
-    index, offset, reported = -1, 0, -1
-    for start, bug in sorted(found):
-        index += column.count("\n", offset, start)
-        offset = start
-        # A query may hold a whole URL.
-        is_in_query = "?" in column[column.rfind("\n", 0, start) : start]
-        if index != reported and not (is_in_query and bug in ("slash", "origin")):
-            reported = index
-            yield index, LIKELY_BUGS[bug]
 
 
 def _absolute(text: str, origin: str) -> str:

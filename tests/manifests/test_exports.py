@@ -45,6 +45,7 @@ def test_a_crawl_in_any_language(header, yes, no, world):
     [
         ("Antwort", ["200", "301", "404"], 1),
         ("Antwort", ["200"] * 250 + ["404"], 250),
+        ("Antwort", ["2.00E+02"] * 30 + ["520"], 30),
         ("Direktiven", ["index follow", "noindex"], 1),
         ("Betrag", ["200", "500", "400"], 3),
         ("Price", ["200", "404", "301"], 3),

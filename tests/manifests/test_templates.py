@@ -81,6 +81,29 @@ def test_one_table_serves_each_host_its_own_locales(world):
     assert "no locale is on https://a.example" in reports[2].refusal.cause
 
 
+def test_a_row_that_has_its_locale_already_gets_a_caution(world):
+    world.upload("site.toml", table('locales = { en = "", de = "/de" }'))
+    (caution,) = world.build("pages.txt", ["/design", "/de/a"]).cautions
+    assert (caution.code, [each.line for each in caution.examples]) == ("suspect_url", [2])
+
+
+def test_what_stands_under_a_table_is_not_listed_in_silence(world):
+    world.upload("site.toml", table('loc = "/p/{Handle}"'))
+    report = world.build("pages.csv", "Handle,Price\nrye,1\noat\nTotal,1\nExported today\n```\n")
+    assert world.paths() == ["/p/Total", "/p/oat", "/p/rye"]
+    assert (counts(report.left_out), counts(report.cautions)) == (
+        {"invalid": 2},
+        {"suspect_url": 1},
+    )
+    assert world.build("pages.csv", "").refusal.cause == "It yields no URL."
+
+
+def test_a_lone_column_has_its_headers_name(world):
+    world.upload("site.toml", table('images = "/cards{Path}.png"'))
+    world.build("pages.csv", "path\n/a,b\n")
+    assert f"<image:loc>{ORIGIN}/cards/a,b.png<" in world.xml()
+
+
 def test_a_url_must_fit_in_every_locale(world):
     world.upload("site.toml", table('locales = { en = "", de = "/de" }'))
     report = world.build("pages.txt", ["/a", "/" + "a" * (2047 - len(ORIGIN))])

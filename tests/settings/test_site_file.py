@@ -301,8 +301,8 @@ def test_a_sitemap_that_no_crawler_can_fetch(url, why, world):
 @pytest.mark.parametrize(
     ("rules", "is_blocked"),
     [
-        *[(f"Disallow: {each}", True) for each in ("/*.js$", "/static", "/wp-content/", "/app/*.css")],
-        *[(f"Disallow: {each}", False) for each in ("/*.json", "/*.jsp", "/c", "/_next/data/", "/")],
+        *[(f"Disallow: {p}", True) for p in ("/*.js$", "/static", "/wp-content/", "/app/*.css")],
+        *[(f"Disallow: {p}", False) for p in ("/*.json", "/*.jsp", "/c", "/_next/data/", "/")],
         ("Disallow: /_next/\nAllow: /_next/static/", False),
         ("Disallow: /js/\nUser-agent: Googlebot\nDisallow:", False),
     ],

@@ -18,7 +18,7 @@ _MEDIA_TYPE = re.compile(r"(?i)(?:text|image|application|font|audio|video)/[\w.+
 _DIRECTIVES = re.compile(
     r"(?i)(?:(?:(?:no)?(?:index|follow|archive|snippet|imageindex)|all|max-[a-z-]+: ?[\w-]+)[, ]*)+"
 )
-_STATUS_CODE = re.compile(r"(0|20[046]|30[123478]|40[0135]|404|41[08]|429|451|50[0234])(?:[.,]0+)?")
+_USUAL_CODE = re.compile(r"0|20[046]|30[123478]|40[01345]|41[08]|429|451|50[0234]")
 _QUANTITY = re.compile(
     r"(?i)pri[cx]|preis|prec|prez|cost|amount|weight|gram|count|total|stock|qty|quantit|volume|"
     r"click|impression|view|size|width|height|length|word|link|time|score|\bid\b|_id|sku"
@@ -38,8 +38,17 @@ def mostly(cells: Cells, test: Callable[[str], object]) -> bool:
 
 
 def _all(cells: Cells, test: Callable[[str], object]) -> bool:
-    texts = [str(cell).strip()[:500] for cell in cells if not is_null(cell)]
-    return bool(texts) and all(map(test, texts))
+    cells = [cell for cell in cells if not is_null(cell)]
+    return bool(cells) and all(test(str(cell).strip()[:500]) for cell in cells)
+
+
+def http_code(text: str) -> str | None:
+    word = text.strip().lower()
+    # Spreadsheets write 301 as 301.0, 301,00 or 3.01E+02.
+    if re.fullmatch(r"\d+([.,]\d+(e\+?0?2)?)?", word):
+        word = f"{float(word.replace(',', '.')):g}"
+    code = re.match(r"(?:http/\S+ )?(0|[1-9][0-9]{2})(?: |$)", word)
+    return code[1] if code else None
 
 
 def holds_images(cells: Cells) -> bool:
@@ -48,7 +57,7 @@ def holds_images(cells: Cells) -> bool:
 
 def holds_media_types(cells: Cells) -> bool:
     # Without a page among them, they are the types of the pages' images or downloads.
-    return _all(cells, _MEDIA_TYPE.fullmatch) and any("html" in cell.lower() for cell in cells)
+    return mostly(cells, _MEDIA_TYPE.fullmatch) and any("html" in cell.lower() for cell in cells)
 
 
 def named_meanings(names: Sequence[str], sample: Callable[[int], Cells]) -> dict[int, Meaning]:
@@ -100,14 +109,23 @@ def _is_no_flag(cell: str) -> bool:
     return flag_of(cell) is None and cell != "-1"
 
 
+def _holds_status_codes(cells: Cells, is_crawl: bool) -> bool:
+    codes = [http_code(cell[:50]) or "" for cell in cells if not is_null(cell)]
+    usual = list(filter(_USUAL_CODE.fullmatch, codes))
+    if "200" not in usual:
+        return False
+    if is_crawl:
+        return len(usual) * 2 > len(codes)
+    # 200 and 500 could be prices. 301 is not, and nor is a long run of 200.
+    is_telling = any(code[-1] != "0" for code in usual) or usual.count("200") >= 20
+    return is_telling and len(usual) >= 0.95 * len(codes)
+
+
 def _field_shown_by(name: str, cells: Cells, is_crawl: bool) -> str | None:
     if holds_media_types(cells):
         return "content_type"
-    if _all(cells, _STATUS_CODE.fullmatch) and not _QUANTITY.search(name):
-        codes = [cell.strip()[:3] for cell in cells if not is_null(cell)]
-        # 200 and 500 could be prices. 301 is not, and nor is a long run of nothing but 200.
-        is_telling = any(code[-1] != "0" for code in codes) or codes.count("200") >= 20
-        return "status" if "200" in codes and (is_crawl or is_telling) else None
+    if not _QUANTITY.search(name) and _holds_status_codes(cells, is_crawl):
+        return "status"
     if _all(cells, lambda cell: len(cell) < 30 and "/" not in cell and INDEXABLE.search(cell)):
         return "indexable"
     if _all(cells, _DIRECTIVES.fullmatch) and re.search(r"(?i)noindex|follow", "".join(cells)):

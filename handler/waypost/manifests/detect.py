@@ -103,11 +103,13 @@ def _read_rows(
         )
     if is_table:
         return read_table(blocks, layout, note, shard, templates)
+    name = "loc"
     if layout.header and (layout.is_named or is_csv) and not templates.loc_columns:
         note.title_lines = layout.header_line - 1
-        note.used[layout.names[0][:100]] = "loc"
+        name = layout.names[0][:100]
+        note.used[name] = "loc"
         blocks = (
             (n, [line if at > layout.header_line else "" for at, line in enumerate(ls, n)])
             for n, ls in blocks
         )
-    return read_text(shard.of(blocks), note, templates)
+    return read_text(shard.of(blocks), note, templates, name)

@@ -18,6 +18,7 @@ from waypost.sections.duplicates import UNSTATED, VERDICT
 from waypost.sections.lastmod import LastmodParser
 from waypost.sections.locales import Locales
 from waypost.sections.row_report import RowReport
+from waypost.sections.suspects import find_suspects
 from waypost.sections.verdicts import LEAVE_OUT_TESTS
 from waypost.settings.policy import Policy
 from waypost.settings.schema import SectionTable
@@ -27,7 +28,7 @@ from waypost.sitemaps.extensions import (
     render_alternates,
     render_images,
 )
-from waypost.urls import LIKELY_BUGS, BadUrl, ForeignUrl, site_paths, suspect_paths
+from waypost.urls import BadUrl, ForeignUrl, site_paths
 
 # A row can fail several ways. The first of these is the most useful to hear.
 _ORDER = (
@@ -36,8 +37,6 @@ _ORDER = (
 )
 _SAY_IF_PUBLIC = ("status", "draft", "published", "noindex", "robots", "indexable")
 _NO_TABLE = SectionTable()
-# As they stand in the XML of a link.
-_SUSPECT_LINKS = {"&amp;amp;": "amp", "/undefined": "value", "%5Bobject%20": "object"}
 
 _Columns = dict[str, list[Any]]
 _Renderer = Callable[[object, RowContext], str]
@@ -150,12 +149,7 @@ class Selector:
                 entries.lastmods[index] = UNSTATED
 
     def _warn_of_bugs(self, entries: EntryBlock, out: set[int]) -> None:
-        found = dict(suspect_paths(entries.paths, self._host))
-        links = "".join(entries.extensions)
-        for mark, bug in _SUSPECT_LINKS.items():
-            for index, xml in enumerate(entries.extensions if mark in links else ()):
-                if mark in xml:
-                    found.setdefault(index, f"has an image or link that {LIKELY_BUGS[bug]}")
+        found = find_suspects(entries, self._host, self._locales.prefixes)
         for index in found.keys() - out:
             detail = f"{quoted(entries.paths[index])} {found[index]}"
             self._row_report.warn("suspect_url", entries.places[index], detail)

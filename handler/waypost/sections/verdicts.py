@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import lru_cache
 
 from waypost.errors import quoted
-from waypost.manifests.contents import INDEXABLE, NEGATION
+from waypost.manifests.contents import INDEXABLE, NEGATION, http_code
 from waypost.sitemaps.extensions import as_flag, flag_of, is_null
 
 # A column called status is as often a CMS's as a crawler's.
@@ -33,11 +33,8 @@ Judge = Callable[[str], str | None]
 
 def _status(text: str) -> str | None:
     word = text.strip().lower()
-    # Spreadsheets write 301 as 301.0, 301,00 or 3.01E+02.
-    if re.fullmatch(r"[0-9]+[.,][0-9]+(e\+?0?2)?", word):
-        word = f"{float(word.replace(',', '.')):g}"
-    if code := re.match(r"(?:http/\S+ )?(0|[1-9][0-9]{2})(?: |$)", word):
-        return None if code[1] == "200" else f"status {code[1]}"
+    if code := http_code(word):
+        return None if code == "200" else f"status {code}"
     if _NOT_PUBLIC.fullmatch(re.sub(r"[_-]", " ", word)) or flag_of(word) is False:
         return f"status {word if word.isprintable() else quoted(word)}"
     if word not in _PUBLIC:

@@ -26,6 +26,7 @@ _SEPARATORS = ("\t", ";", "|", ",")
 _MAX_TITLE_ROWS = 30
 # Columns of URLs that are not the pages' own. WordPress's guid is /?p=1.
 _NOT_PAGES = re.compile(r"(?i)guid\b|image|img|photo|picture|thumb|avatar|logo|redirect|referr?er")
+_TOTAL = re.compile(r"(?:Grand )?(?:Totals?|TOTAL|Totale|Sum|Summe|Gesamt|Итого):?")
 _FORMATS = {",": "CSV", "\t": "TSV", ";": "CSV (semicolons)", "|": "CSV (vertical bars)"}
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARS))
@@ -237,6 +238,9 @@ def read_table(
             numbers, rows, invalid = _tidy(numbers, rows, layout, has_urls)
         batch = columns.batch(numbers, partial(_column, rows))
         batch.invalid += invalid
+        if not has_urls and rows and _TOTAL.fullmatch(rows[-1][key].strip()):
+            detail = f"{quoted(rows[-1][key])} may be a row of totals"
+            batch.cautions.append((numbers[-1], "suspect_url", detail))
         if is_unended and last_width < layout.width and last_line in numbers[-1:]:
             detail = f"it has {last_width} of {layout.width} cells, and no line end"
             batch.cautions.append((last_line, "last_row_cut", detail))
@@ -276,6 +280,9 @@ def _tidy(
         if "".join(row[layout.width :]).strip():
             cause = f"{len(row)} cells under {layout.width} columns"
             invalid.append((number, f"{cause}: put quotes round a cell with {layout.separator!r}"))
+        elif not has_urls and len(row) == 1 < layout.width and re.search(r"\s|^\W+$", text):
+            # A template would make a URL of any note under the table.
+            invalid.append((number, f"{quoted(text)} is one cell under {layout.width} columns"))
         else:
             kept[number] = row + [""] * (layout.width - len(row))
     return list(kept), list(kept.values()), invalid

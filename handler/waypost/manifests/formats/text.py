@@ -13,25 +13,29 @@ from waypost.reports import FileNote
 # With the end-of-file mark of DOS, and the byte order marks that `cat` leaves mid-file.
 BLANK = " \t\x0c\x1a\u00a0\u200b\ufeff"
 _ISO_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ]\S+){0,2}")
-_FIELDS = ("loc", "lastmod")
+_MEANINGS = {0: Meaning("loc"), 1: Meaning("lastmod")}
 
 
 def read_text(
-    blocks: Iterable[Lines], note: FileNote, templates: Templates = NO_TEMPLATES
+    blocks: Iterable[Lines], note: FileNote, templates: Templates = NO_TEMPLATES, name: str = "loc"
 ) -> Iterator[Batch]:
+    """`name` is the header of a list that has one."""
     note.format = "text"
     # A list has no columns to speak of, unless a template names them.
     noted = note if templates.noted else FileNote(note.name)
-    columns = Columns(_FIELDS, dict(enumerate(map(Meaning, _FIELDS))), noted, templates)
     for first, lines in blocks:
         numbers: Sequence[int] = range(first, first + len(lines))
         text = "".join(lines)
         if not all_start_as_urls(lines) or " #" in text or "\x1a" in text:
             numbers, lines = _tidy(first, lines)
+        if not lines:
+            continue
         cells = [lines, [""] * len(lines)]
-        if lines and any(space in text for space in " \t\u00a0"):
+        if any(space in text for space in " \t\u00a0"):
             cells = list(map(list, zip(*map(_url_and_date, lines), strict=True)))
-        yield columns.batch(numbers, cells.__getitem__)
+        yield Columns((name, "lastmod"), _MEANINGS, noted, templates).batch(
+            numbers, cells.__getitem__
+        )
 
 
 def _tidy(first: int, lines: list[str]) -> tuple[list[int], list[str]]:
