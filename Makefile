@@ -6,7 +6,7 @@ PORT ?= 8000
 BIN = .venv/bin
 PIP = -m pip install --quiet --disable-pip-version-check
 
-.PHONY: run install test test-deploy deploy-tools lint bench sam bundle
+.PHONY: run install test test-slow test-deploy deploy-tools lint bench sam bundle
 
 run: install
 	$(BIN)/waypost serve --port $(PORT) $(if $(STORE),--store "$(STORE)")
@@ -14,9 +14,12 @@ run: install
 install: .venv/run
 
 test: .venv/dev
-	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile --quiet --ignore=tests/deploy $(ARGS)
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile --quiet --ignore=tests/deploy -m "not slow" $(ARGS)
 
-# The slow tests. They also need npm and micromamba.
+test-slow: .venv/dev
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile --quiet --ignore=tests/deploy -m slow $(ARGS)
+
+# These also need npm and micromamba.
 test-deploy: .venv/dev deploy-tools
 	$(BIN)/pytest --numprocesses=2 --dist=loadgroup --quiet $(or $(ARGS),tests/deploy)
 

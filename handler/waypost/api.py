@@ -9,6 +9,7 @@ from datetime import date, datetime, timedelta
 from functools import cached_property, partial
 from typing import Literal, TypeVar, overload
 
+from waypost.config import indexnow_url
 from waypost.diagnose.diff import ChangesFile, Diff, diff_settings
 from waypost.diagnose.diff import diff as diff_of
 from waypost.diagnose.explain import Explanation, explain
@@ -21,7 +22,7 @@ from waypost.limits import MAX_SECTION_NAME_CHARS
 from waypost.manifests.local import DEFAULT_SECTION, LocalInputs, Source, collect_inputs
 from waypost.manifests.manifest import text_of
 from waypost.releases.history import History, parse_when
-from waypost.releases.indexnow import Call, announce, indexnow_url
+from waypost.releases.indexnow import Call, announce
 from waypost.releases.prune import prune
 from waypost.releases.publish import Applied, Guards, Plan, note_refusals, plan_publish, publish
 from waypost.releases.rollback import Undone, has_undone_defaults, remove, rollback, why_left_alone

@@ -20,6 +20,7 @@ class Config:
     local: bool = False
     metrics_namespace: str = ""
     host_in_path: bool = False
+    indexnow_url: str = ""
 
     @classmethod
     def from_env(cls, environ: Mapping[str, str]) -> Self:
@@ -49,4 +50,13 @@ class Config:
             local=local,
             metrics_namespace=environ.get("WAYPOST_METRICS_NAMESPACE", "").strip(),
             host_in_path=_FLAGS[read("HOST_IN_PATH", *flag).lower()],
+            indexnow_url=indexnow_url(environ),
         )
+
+
+def indexnow_url(environ: Mapping[str, str]) -> str:
+    """It has no default, so that trying Waypost out tells nobody."""
+    url = environ.get("WAYPOST_INDEXNOW_URL", "").strip()
+    if url and not re.fullmatch(r"(?i)https?://[^\s/]+\S*", url):
+        raise Misuse(f"WAYPOST_INDEXNOW_URL is {quoted(url)}. Set it to a full URL, or unset it.")
+    return url

@@ -9,7 +9,7 @@ import pytest
 from tests.support.indexnow import indexnow_endpoint
 from tests.support.memory import Watched
 from tests.support.servers import WAYPOST, until
-from tests.support.world import HOST, World, numbered
+from tests.support.world import HOST, Reply, World, numbered
 from waypost.aws.dispatch import Dispatcher
 from waypost.config import Config
 from waypost.keys import WAITING

@@ -7,6 +7,7 @@ lost, late or doubled changes nothing but timing.
 import json
 from collections import deque
 from collections.abc import Sequence
+from dataclasses import asdict
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -22,6 +23,7 @@ from waypost.keys import DEFAULTS_KEY, SITES, section_of, why_stray
 from waypost.limits import LAMBDA_CEILING
 from waypost.logs import Log, log_report
 from waypost.releases.commit import commit_settings
+from waypost.releases.indexnow import Call, announce, waiting_hosts
 from waypost.releases.prune import prune
 from waypost.releases.sync import sync_section
 from waypost.releases.updater import StateUpdater
@@ -37,6 +39,8 @@ _MAX_INVOCATIONS = 4
 # A step starts with three times what the largest section needs. Handing on any sooner would
 # make longer chains, and Lambda stops one at about 16 invocations.
 _STEP_MILLISECONDS = 600_000
+# In the place of a section, since none has such a name: send the host's changes to IndexNow.
+_ANNOUNCE = ".indexnow"
 
 
 class Step(NamedTuple):
@@ -52,6 +56,7 @@ class Dispatcher:
         store = open_store(config.store)
         on_report = partial(log_report, self._log)
         self._context = BuildContext(store, "builder", LAMBDA_CEILING, on_report=on_report)
+        self._indexnow_url = config.indexnow_url
         self._is_s3 = store.location.startswith("s3://")
         self._prefix = "".join(store.location.split("/", 3)[3:]) if self._is_s3 else ""
 
@@ -89,6 +94,9 @@ class Dispatcher:
             return [step for step in dict.fromkeys(found) if step]
         if "steps" in event:
             return [Step(*each) for each in event["steps"]]
+        if "indexnow" in event:
+            hosts = waiting_hosts(self._context.store) if self._indexnow_url else []
+            return [Step(host, _ANNOUNCE) for host in hosts]
         if "hosts" in event:
             if not isinstance(event["hosts"], list) or not all(map(is_site, event["hosts"])):
                 raise Misuse("hosts must be a list of host names in lower case.")
@@ -115,6 +123,9 @@ class Dispatcher:
         host, section = step
         if host is None:
             return [Step(each) for each in all_hosts(self._context.store)]
+        if section == _ANNOUNCE:
+            announce(self._context, host, self._indexnow_url, self._log_call)
+            return []
         updater = StateUpdater(self._context, host)
         commit_settings(updater)
         if section:
@@ -123,6 +134,9 @@ class Dispatcher:
         prune(updater)
         batches = in_batches(updater.snapshot, jobs(updater.snapshot))
         return [Step(host, batch[0].section) for batch in batches]
+
+    def _log_call(self, call: Call) -> None:
+        self._log.write({"event": "indexnow", **asdict(call)})
 
     def _share(self, steps: list[Step], context: Any) -> list[Step]:
         """Deal the steps out to other invocations, and return those that none took."""

@@ -3,14 +3,14 @@
 import json
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from email.utils import parsedate_to_datetime
 from functools import partial
 from itertools import islice, pairwise
 
-from waypost.errors import Conflict, Misuse, quoted
+from waypost.errors import Conflict
 from waypost.hosts import is_site
 from waypost.keys import WAITING
 from waypost.releases.history import History
@@ -54,14 +54,6 @@ class _Reply:
     error: str | None = None
     is_refusal: bool = False  # the same call would fail again
     pause: float = 0
-
-
-def indexnow_url(environ: Mapping[str, str]) -> str:
-    """It has no default, so that trying Waypost out tells nobody."""
-    url = environ.get("WAYPOST_INDEXNOW_URL", "").strip()
-    if url and not re.fullmatch(r"(?i)https?://[^\s/]+\S*", url):
-        raise Misuse(f"WAYPOST_INDEXNOW_URL is {quoted(url)}. Set it to a full URL, or unset it.")
-    return url
 
 
 def waiting_hosts(store: Store) -> list[str]:

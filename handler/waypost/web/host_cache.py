@@ -54,6 +54,7 @@ class CachedHost:
     retired: dict[str, Retired]
     news: list[str]  # keys
     stamps: dict[str, LastChange]
+    indexnow_key: str  # empty while IndexNow is off
     # Whatever the routes have prepared from the above.
     prepared: dict[str, Any] = field(default_factory=dict)
     # When each of robots.txt and the sitemaps must next be checked.
@@ -73,6 +74,7 @@ class CachedHost:
             {page_name(each.section, each.page.number): each for each in state.retired},
             [section.news for section in state.live.sections.values() if section.news],
             dict(state.stamps),
+            "" if state.indexnow.since is None else state.indexnow.key,
         )
 
     @property

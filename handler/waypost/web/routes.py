@@ -28,6 +28,7 @@ from waypost.web.http import NOT_FOUND, TEXT, Request, Response, accepts_gzip, f
 
 ROBOTS_PATH = "/robots.txt"
 _PAGE_PATH = re.compile(r"/(sitemap-[a-z0-9_-]{1,100}-[1-9][0-9]{0,9})\.xml(\.gz)?")
+_KEY_PATH = re.compile(r"/waypost-[0-9a-f]{32}\.txt")
 _NEWS_SECONDS = 60
 _UNBUILT = "It has no accepted settings. waypost status says why."
 
@@ -56,8 +57,9 @@ class Routes:
             except Gone:
                 site = cache.reread(host, wait=wait) or site
                 response = self._route(request, site, wait)
-            # Our copy may be older than the robots.txt or index that the crawler holds.
-            if response is None and is_sitemap and is_host(host) and (site or path != INDEX_PATH):
+            # Our copy may be older than the robots.txt, index or key that the crawler holds.
+            may_be_new = response is None and (is_sitemap or _KEY_PATH.fullmatch(path))
+            if may_be_new and is_host(host) and (site or path != INDEX_PATH):
                 site = cache.look_again(host, path, wait=wait) or site
                 response = self._route(request, site, wait)
             response = response or self._fallback(request, site, wait)
@@ -73,6 +75,9 @@ class Routes:
         if request.path == ROBOTS_PATH:
             is_blocked = site.is_vacant and self._unknown_host == "block"
             document = self._blocked if is_blocked else self._robots(request, site, policy, wait)
+        elif site.indexnow_key and request.path == f"/{site.indexnow_key}.txt":
+            text, made = site.indexnow_key.encode, site.stamps["robots"].at
+            document = Document.of_text(TEXT, text, made, policy.cache_seconds)
         elif not policy.crawl:
             return NOT_FOUND
         elif policy.alias_of:
