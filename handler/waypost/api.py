@@ -10,6 +10,7 @@ from functools import cached_property, partial
 from typing import Literal, TypeVar, overload
 
 from waypost.config import indexnow_url
+from waypost.diagnose.audit import AuditResult, audit
 from waypost.diagnose.diff import ChangesFile, Diff, diff_settings
 from waypost.diagnose.diff import diff as diff_of
 from waypost.diagnose.explain import Explanation, explain
@@ -29,7 +30,7 @@ from waypost.releases.rollback import Undone, has_undone_defaults, remove, rollb
 from waypost.releases.sync import sync_host
 from waypost.releases.update import update
 from waypost.releases.updater import StateUpdater
-from waypost.reports import Report, with_file_names
+from waypost.reports import Report
 from waypost.results import (
     BuildResult,
     CheckAllResult,
@@ -75,6 +76,8 @@ class Client:
         host: str,
         *sources: Source,
         section: str | None = None,
+        prefix: str | None = None,
+        clean_urls: bool = False,
         force: bool = False,
         strict: bool = False,
         fail_on: Codes = (),
@@ -86,7 +89,7 @@ class Client:
         with _refusals_reported(host), ExitStack() as stack:
             file = _changes_file(changes, stack)
             try:
-                inputs = _collect(host, sources, section, stack)
+                inputs = _collect(host, sources, section, stack, prefix, clean_urls)
             except Refused as error:
                 source = section or local_section_of(os.path.basename(error.file)) or SETTINGS
                 note_refusals(context, host, {source: error.refusal})
@@ -119,6 +122,8 @@ class Client:
         host: str,
         *sources: Source,
         section: str | None = None,
+        prefix: str | None = None,
+        clean_urls: bool = False,
         force: bool = False,
         strict: bool = False,
         fail_on: Codes = (),
@@ -129,6 +134,8 @@ class Client:
         host: FilePath,
         *sources: Source,
         section: str | None = None,
+        prefix: str | None = None,
+        clean_urls: bool = False,
         force: bool = False,
         strict: bool = False,
         fail_on: Codes = (),
@@ -153,7 +160,7 @@ class Client:
             if not all:
                 host = _host(os.fspath(host))
                 with _refusals_reported(host):
-                    inputs = _collect(host, sources, section, stack)
+                    inputs = _collect(host, sources, section, stack, prefix, clean_urls)
                     return _unless_refused(check_host(inputs, host))
             if sources or section:
                 raise Misuse(f"--all checks one file, {DEFAULTS_FILE}, and takes no host.")
@@ -310,6 +317,10 @@ class Client:
         return self._undo(
             partial(remove, host=host, section=_section(section)), host, dry_run, None
         )
+
+    def audit(self, host: str, *, fail_on: Codes = ()) -> AuditResult:
+        """Look across the live release for URLs listed twice and for broken hreflang links."""
+        return audit(self._context.store, _host(host), self._progress, _codes(fail_on))
 
     def explain(self, url: str, *, agent: str = GOOGLEBOT) -> Explanation:
         """Whether a URL may be crawled and whether it is listed, why, and since when."""
@@ -472,11 +483,18 @@ def _status(context: BuildContext, is_detailed: bool, host: str) -> HostStatus:
 
 
 def _collect(
-    host: str, sources: Sequence[Source], section: str | None, stack: ExitStack
+    host: str,
+    sources: Sequence[Source],
+    section: str | None,
+    stack: ExitStack,
+    prefix: str | None,
+    clean_urls: bool,
 ) -> LocalInputs:
     if not sources:
         raise Misuse("Give at least one file, or an iterable of rows.")
-    return collect_inputs(host, sources, _section(section), stack)
+    return collect_inputs(
+        host, sources, _section(section), stack, prefix=prefix, clean_urls=clean_urls
+    )
 
 
 def _described(
@@ -489,7 +507,7 @@ def _described(
     with_urls: bool,
 ) -> PublishResult:
     store, old, new = context.store, plan.old, plan.new
-    reports = [with_file_names(each, inputs.paths) for each in plan.reports]
+    reports = list(map(inputs.located, plan.reports))
     result = PublishResult(not plan.refusals, host, reports)
     if inputs.settings and old.settings:
         found = diff_settings(store, host, old, new)
@@ -503,7 +521,7 @@ def _applied(result: PublishResult, applied: Applied, inputs: LocalInputs) -> Pu
     return replace(
         result,
         ok=not any(report.refusal for report in applied.reports),
-        reports=[with_file_names(each, inputs.paths) for each in applied.reports],
+        reports=list(map(inputs.located, applied.reports)),
         release=applied.release,
         superseded=applied.superseded,
         notes=applied.notes,

@@ -1,7 +1,7 @@
 """The one report that check, publish, status and the preview all show."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
@@ -72,19 +72,3 @@ class Report:
             "cautions": tuple(map(Finding.from_json, data.get("cautions", ()))),
         }
         return cls(**{**data, **parts})
-
-
-def with_file_names(report: Report, names: Mapping[str, str]) -> Report:
-    """Point at the user's own copies of the settings files."""
-
-    def renamed(finding: Finding) -> Finding:
-        examples = (
-            replace(each, file=names.get(each.file, each.file)) for each in finding.examples
-        )
-        return replace(finding, examples=tuple(examples))
-
-    refusal = report.refusal
-    if refusal:
-        refusal = replace(refusal, file=names.get(refusal.file, refusal.file))
-    warnings, cautions = (tuple(map(renamed, each)) for each in (report.warnings, report.cautions))
-    return replace(report, refusal=refusal, warnings=warnings, cautions=cautions)

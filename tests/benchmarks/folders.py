@@ -20,10 +20,8 @@ rows = ({"loc": loc, "alternates": each} for each in sets for loc in each.values
 waypost.Client(sys.argv[1]).publish("example.com", rows)
 """
 AUDIT = """
-import sys
-from waypost.diagnose.audit import audit
-from waypost.stores.locations import open_store
-(report,) = audit(open_store(sys.argv[1]), "example.com").reports
+import sys, waypost
+(report,) = waypost.Client(sys.argv[1]).audit("example.com").reports
 print(report.listed, len(report.cautions))
 """
 

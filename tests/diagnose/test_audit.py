@@ -1,5 +1,6 @@
 """What only the whole release shows: URLs in two sections, and alternates that lead nowhere."""
 
+from dataclasses import replace
 from functools import partial
 
 import pytest
@@ -7,7 +8,6 @@ import pytest
 from tests.support.memory import Watched
 from tests.support.world import HOST, ORIGIN, World, counts, numbered
 from waypost.diagnose import audit as audit_module
-from waypost.diagnose.audit import audit
 from waypost.errors import Refused, StoreError
 from waypost.sections.sort import Sorter
 
@@ -36,7 +36,7 @@ def shop(edit=lambda rows: None):
 def found(world, host=HOST):
     return [
         (report.section, finding.code, finding.count, finding.examples[0].detail)
-        for report in audit(world.store, host).reports
+        for report in world.client.audit(host).reports
         for finding in report.cautions
     ]
 
@@ -48,7 +48,7 @@ def _sort_on_disk(monkeypatch):
 
 def test_reciprocal_alternates_give_nothing():
     world = shop()
-    result = audit(world.store, HOST)
+    result = world.client.audit(HOST)
     assert (result.host, result.release, result.notes) == (HOST, world.state().live.number, [])
     assert [(each.section, each.listed) for each in result.reports] == [("de", 35), ("en", 35)]
     assert found(world) == found(world, FRENCH) == []
@@ -72,7 +72,7 @@ def test_a_host_that_serves_no_sitemap_lists_nothing(settings):
     world = shop()
     world.publish({"site.toml": settings}, FRENCH, force=True)
     assert [each[1:3] for each in found(world)] == [("hreflang_not_listed", 35)] * 2
-    assert "serves no sitemap" in audit(world.store, FRENCH).notes[0]
+    assert "serves no sitemap" in world.client.audit(FRENCH).notes[0]
 
 
 def test_listed_twice():
@@ -88,25 +88,26 @@ def test_a_host_that_may_not_be_read_is_not_checked(denied):
             raise StoreError("Access denied.")
         return call()
 
-    store = Watched(shop().store, deny)
-    result = audit(store, HOST)
+    world = shop()
+    client = world.client_with(replace(world.context, store=Watched(world.store, deny)))
+    result = client.audit(HOST)
     assert [counts(each.cautions) for each in result.reports] == [{}, {}]
     assert result.notes == [
         f"70 alternates on {FRENCH}: not checked, since it cannot be read (Access denied)."
     ]
     with pytest.raises(StoreError):
-        audit(store, FRENCH)
+        client.audit(FRENCH)
 
 
 def test_hosts_outside_the_store_are_not_checked(world):
     hosts = [f"{HOST}:8443", *(f"h{number}.example" for number in range(22))]
     rows = [{"loc": f"/{n}", "hreflang_de": f"https://{host}/"} for n, host in enumerate(hosts)]
     world.build("pages.jsonl", rows)
-    notes = audit(world.store, HOST).notes
+    notes = world.client.audit(HOST).notes
     assert notes[0].startswith(f"1 alternate on {HOST}:8443: not checked")
     assert (notes[20:], found(world)) == (["Alternates on 3 more hosts: not checked."], [])
 
 
 def test_a_host_that_is_not_live_is_refused(world):
     with pytest.raises(Refused, match="Nothing of this host is live"):
-        audit(world.store, HOST)
+        world.client.audit(HOST)

@@ -142,7 +142,7 @@ def test_explain_tells_a_urls_past(world):
     for number in range(12):
         world.publish({"q.txt": [f"/{number}"]})
     world.publish({"robots.txt": "User-agent: *\nDisallow: /c"})
-    gone = "status other than 200: '/a': status 410"
+    gone = "status other than 200, or not public: '/a': status 410"
     assert past("/a") == [("removed", 4, gone), ("changed", 3, None), ("added", 1, None)]
     assert past("/b")[0] == ("removed", 4, "p no longer held it")
     assert past("/c")[0][:2] == ("removed", 17)

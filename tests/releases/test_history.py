@@ -188,6 +188,7 @@ def test_history_shows_a_change_of_settings_only_where_there_was_one(world):
         assert changed == ([15, 1] if len(hosts[0].history) > 10 else [15])
 
 
+@pytest.mark.slow
 def test_one_rollback_restores_fifty_hosts_after_ninety_quiet_days(world):
     hosts = [f"{number}.example" for number in range(50)]
     for host in hosts:

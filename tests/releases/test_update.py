@@ -66,6 +66,11 @@ def test_any_sequence_lists_what_publishing_the_edited_list_would(seed):
             rows = {path: row for path, row in (rows | edits).items() if path not in gone}
             assert updated.update(list(edits.values()) or None, remove=gone).ok
             published.publish({"pages.jsonl": list(rows.values())})
+            if updated.state().live.number == numbers[0]:
+                # An update that changes no listing is not stored, not even its left-out rows.
+                assert updated.crawl() == published.crawl()
+                rows = before
+                published.publish({"pages.jsonl": list(rows.values())})
         elif step < 0.75:
             rows = {**some_rows(30), "/keep": {"loc": "/keep"}}
             for world in worlds:
@@ -204,9 +209,10 @@ def test_an_update_that_races_an_upload_leaves_one_of_the_two_orders(racer):
         world.update(["/z"], remove=["/old0000001", "/new0000001"], context=context)
 
     def interrupt(method, key, call):
+        answer = call()
         if len(store.calls) == moment:
             second(world.context)
-        return call()
+        return answer
 
     first, second = (update, upload) if racer == "update" else (upload, update)
     orders = set()

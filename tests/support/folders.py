@@ -1,10 +1,7 @@
 """Write a folder of HTML, and publish it."""
 
-from unittest.mock import patch
-
 from tests.support.judges import lastmods
 from tests.support.world import HOST, as_bytes
-from waypost.manifests.local import collect_inputs
 
 
 def html(main="Bread.", head="", title="Rye", around=""):
@@ -21,15 +18,7 @@ def write(folder, files):
 def publish_folder(world, folder, host=HOST, **options):
     """A day after the last time. Gives the section's report."""
     world.wait(86400)
-    collected = []
-
-    def collect(*arguments, **_):
-        collected.append(collect_inputs(*arguments, **options))
-        return collected[0]
-
-    with patch("waypost.api.collect_inputs", collect):
-        report = world.client.publish(host, folder).reports[-1]
-    return collected[0].located(report)
+    return world.client.publish(host, folder, **options).reports[-1]
 
 
 def dates(world, host=HOST):

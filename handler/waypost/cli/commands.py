@@ -16,6 +16,7 @@ from waypost.cli.options import (
     RELEASE_HELP,
     AnyHost,
     Changes,
+    CleanUrls,
     DryRun,
     FailOn,
     Files,
@@ -25,6 +26,7 @@ from waypost.cli.options import (
     Json,
     OneSection,
     OptionalFiles,
+    Prefix,
     ShowDiff,
     StoreOption,
     Strict,
@@ -42,6 +44,8 @@ def publish(
     host: Host,
     files: Files,
     section: IntoSection = None,
+    prefix: Prefix = None,
+    clean_urls: CleanUrls = False,
     force: Force = False,
     strict: Strict = False,
     fail_on: FailOn = "",
@@ -57,6 +61,8 @@ def publish(
                 host,
                 *_sources(host, files),
                 section=section,
+                prefix=prefix,
+                clean_urls=clean_urls,
                 force=force,
                 strict=strict,
                 fail_on=fail_on,
@@ -71,6 +77,8 @@ def check(
     host: Host,
     files: OptionalFiles = None,
     section: IntoSection = None,
+    prefix: Prefix = None,
+    clean_urls: CleanUrls = False,
     force: Force = False,
     strict: Strict = False,
     fail_on: FailOn = "",
@@ -86,7 +94,7 @@ def check(
     With a store, the host's rules and live release are taken into account.
     """
     flags: dict[str, Any] = {"section": section, "force": force, "strict": strict}
-    flags |= {"fail_on": fail_on, "changes": changes}
+    flags |= {"fail_on": fail_on, "changes": changes, "prefix": prefix, "clean_urls": clean_urls}
     with _client(store, as_json) as client:
         if every and files:
             raise Misuse("--all checks one file, _defaults.toml, and takes no host.")
@@ -242,6 +250,16 @@ def remove(
     with _client(store, as_json) as client:
         result = client.remove(host, section=section, dry_run=dry_run)
     _show(result, partial(views.show_removal, section=section), as_json)
+
+
+def audit(
+    host: Host, fail_on: FailOn = "", store: StoreOption = None, as_json: Json = False
+) -> None:
+    """Look across the live release for URLs listed twice and for broken hreflang links."""
+    with _client(store, as_json) as client:
+        result = client.audit(host, fail_on=fail_on)
+    _show(result, views.show_audit, as_json)
+    _exit(result.ok)
 
 
 def explain(

@@ -8,18 +8,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from waypost.cli.commands import (
-    build,
-    check,
-    diff,
-    explain,
-    publish,
-    remove,
-    rollback,
-    status,
-    update,
-    verify,
-)
+from waypost.cli import commands
 from waypost.cli.serve import serve
 
 
@@ -43,16 +32,17 @@ app = typer.Typer(
 )
 for command in (
     serve,
-    publish,
-    check,
-    update,
-    build,
-    status,
-    diff,
-    rollback,
-    remove,
-    explain,
-    verify,
+    commands.publish,
+    commands.check,
+    commands.update,
+    commands.build,
+    commands.status,
+    commands.diff,
+    commands.rollback,
+    commands.remove,
+    commands.audit,
+    commands.explain,
+    commands.verify,
 ):
     app.command(cls=_Command)(command)
 

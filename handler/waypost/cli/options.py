@@ -22,13 +22,17 @@ Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 _FILES = typer.Argument(
     metavar="FILE...",
-    help="Manifests, site.toml, robots.txt, a sitemap index, or - for standard input.",
+    help="Manifests, a built site, site.toml, robots.txt, an index, or - for standard input.",
 )
 Files = Annotated[list[str], _FILES]
 OptionalFiles = Annotated[list[str] | None, _FILES]
 IntoSection = Annotated[
     str | None, typer.Option(metavar="NAME", help="Make all the manifests one section.")
 ]
+Prefix = Annotated[
+    str | None, typer.Option(metavar="PATH", help="Where a folder is served, such as /docs.")
+]
+CleanUrls = Annotated[bool, typer.Option("--clean-urls", help="List a folder's a.html as /a.")]
 OneSection = Annotated[str | None, typer.Option(metavar="NAME", help="Only this section.")]
 Force = Annotated[bool, typer.Option("--force", help="Override the guards that allow it.")]
 Strict = Annotated[bool, typer.Option("--strict", help="Refuse on any invalid row or warning.")]

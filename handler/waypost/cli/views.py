@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from waypost.cli.output import count, say
+from waypost.diagnose.audit import AuditResult
 from waypost.diagnose.diff import ChangedSetting, Diff
 from waypost.diagnose.explain import Explanation
 from waypost.diagnose.status import HostStatus, ReleaseStatus
@@ -158,6 +159,16 @@ def show_removal(result: RollbackResult, section: str | None) -> None:
     say(f"Removed {what}.", "green")
     if result.is_change:
         say(f"  waypost rollback {result.host} brings back what was live.")
+
+
+def show_audit(result: AuditResult) -> None:
+    for report in result.reports:
+        say(f"{result.host} {report.section}: {count(report.listed, 'URL')}", bold=True)
+        show_findings("Caution", report.cautions, "yellow")
+    _show_notes(result.notes)
+    found = sum(each.count for report in result.reports for each in report.cautions)
+    outcome = f"Release {result.release} has {count(found, 'finding') if found else 'no findings'}."
+    say(outcome, "red" if not result.ok else "yellow" if found else "green")
 
 
 def show_verification(result: VerifyResult) -> None:

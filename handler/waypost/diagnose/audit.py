@@ -7,7 +7,7 @@ The names of the result's fields are public: they appear in --json.
 import re
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
 from operator import itemgetter
@@ -31,6 +31,7 @@ _MAX_HOSTS_NOTED = 20
 
 @dataclass(frozen=True, slots=True)
 class AuditResult:
+    ok: bool
     host: str
     release: int
     reports: list[Report]  # one for each section
@@ -42,7 +43,7 @@ class _Listing(NamedTuple):
     alternates: dict[str, list[str]]  # by each section that lists it
 
 
-def audit(store: Store, host: str, progress: Progress = lambda *_: None) -> AuditResult:
+def audit(store: Store, host: str, progress: Progress, fail_on: Collection[str]) -> AuditResult:
     live = read_state(store, host)[0].live
     if live.settings is None:
         remedy = "waypost status lists the hosts, and says what is waiting or refused."
@@ -63,7 +64,8 @@ def audit(store: Store, host: str, progress: Progress = lambda *_: None) -> Audi
         ).with_findings(run.findings[name].summary())
         for name, section in sorted(live.sections.items())
     ]
-    return AuditResult(host, live.number, reports, run.notes)
+    is_ok = not any(each.code in fail_on for report in reports for each in report.cautions)
+    return AuditResult(is_ok, host, live.number, reports, run.notes)
 
 
 class _Audit:

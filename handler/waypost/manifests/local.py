@@ -22,7 +22,7 @@ from waypost.keys import PARTS, local_section_of
 from waypost.manifests.detect import head_and_rest
 from waypost.manifests.manifest import File, text_of
 from waypost.manifests.streams import unpacked
-from waypost.reports import FileNote, Report, with_file_names
+from waypost.reports import FileNote, Report
 from waypost.settings.policy import DEFAULTS_FILE, ROBOTS_FILE, SITE_FILE
 
 # A path to a file or a built site, an open binary file, or rows.
@@ -43,12 +43,11 @@ class LocalInputs:
 
     def located(self, report: Report) -> Report:
         """Point at the user's own files: their settings, and a folder's pages."""
-        report = with_file_names(report, self.paths)
 
         def place(at: _Placed) -> _Placed:
             files = self.folders.get(at.file, ())
             if not at.line or at.line > len(files):
-                return at
+                return replace(at, file=self.paths.get(at.file, at.file))
             # A file's name may hold anything, and goes to a terminal.
             name = quoted(files[at.line - 1])[1:-1]
             return replace(at, file=at.file + name, line=None)

@@ -50,8 +50,8 @@ def diff_releases(old: Sections, new: Sections, read: PageReader) -> Iterator[Ur
     for path, group in groupby(heapq.merge(*streams), itemgetter(0)):
         changes = list(group)
         before, after = {each.old for each in changes} - {""}, {each.new for each in changes} - {""}
-        if not (before and after):
-            # Another section may list it all along.
+        # Other sections may list it all along. It takes two of them to hide a changed line.
+        if before < after or after < before or (before != after and finder.covering(path) > 2):
             others = finder.find(path, but=[each.section for each in changes])
             before.update(others.values())
             after.update(others.values())
@@ -110,11 +110,16 @@ class LineFinder:
         self._read = read
         self._open: list[_OpenPage] = []
 
-    def find(self, path: str, but: Collection[str] = ()) -> dict[str, str]:
-        """The URL's line in each section that lists it."""
+    def covering(self, path: str) -> int:
+        """How many sections have a page with this path in its range. It reads nothing."""
         while self._ahead and self._ahead[-1][1].start <= path:
             self._open.append(_OpenPage(*self._ahead.pop(), self._read))
         self._open = [each for each in self._open if path <= each.page.last]
+        return len(self._open)
+
+    def find(self, path: str, but: Collection[str] = ()) -> dict[str, str]:
+        """The URL's line in each section that lists it."""
+        self.covering(path)
         lines = ((each.section, each.line(path)) for each in self._open if each.section not in but)
         return {section: line for section, line in lines if line}
 
