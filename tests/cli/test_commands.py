@@ -144,3 +144,19 @@ def test_check_all_and_the_job_summary(run, tmp_path):
     assert run("check --all _defaults.toml").exit_code == 0
     assert run("check --all bad.toml", {"bad.toml": "crawll = 1"}).exit_code == 1
     assert run("check --all pages.txt").exit_code == run(f"check {HOST}").exit_code == 2
+
+
+def test_a_folder_is_published_and_audited(run):
+    link = '<link rel="alternate" hreflang="de" href="/docs/de">'
+    files = {
+        "site/a.html": f"<title>A</title>{link}",
+        "site/b.html": "<meta name=robots content=none>",
+    }
+    result = run(f"publish {HOST} site --prefix /docs --clean-urls", files)
+    assert (result.exit_code, "site/b.html: " in result.stdout) == (0, True)
+    assert json.loads(run(f"explain {HOST}/docs/a --json").stdout)["listed"]
+    found = run(f"audit {HOST}")
+    assert (found.exit_code, "[hreflang_not_listed]" in found.stdout) == (0, True)
+    assert run(f"audit {HOST} --fail-on listed_twice").exit_code == 0
+    assert json.loads(run(f"audit {HOST} --fail-on all --json").stdout)["ok"] is False
+    assert run(f"audit {HOST} --fail-on all").exit_code == run("audit other.example").exit_code == 1

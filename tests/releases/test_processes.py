@@ -9,12 +9,15 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
+import pytest
 from lxml import etree
 
 from tests.support.judges import locs
 from tests.support.servers import WAYPOST, until, waypost
 from tests.support.world import HOST, ORIGIN, World, as_bytes, numbered
 from waypost.stores.locations import open_store
+
+pytestmark = pytest.mark.slow
 
 # Publishes for ever, so that a kill lands inside a publish and not in Python's start-up.
 PUBLISHER = """

@@ -23,6 +23,7 @@ from waypost.releases.sync import sync_host
 from waypost.releases.updater import StateUpdater
 from waypost.state.snapshots import Snapshot, list_sources, read_snapshot, read_state
 
+pytestmark = pytest.mark.slow
 sections = st.sampled_from(["a", "b"])
 sizes = st.integers(1, 9)
 # By the number of the store call that it strikes.
@@ -303,7 +304,8 @@ class Machine(RuleBasedStateMachine):
             assert f"# v{self.newest['rules']}\n" in self.world.get("/robots.txt").text
 
 
-RUN = settings(max_examples=80, stateful_step_count=25)
+# Shrinking a failure takes many minutes, and 25 steps can be read as they are.
+RUN = settings(max_examples=80, stateful_step_count=25, phases=[Phase.generate])
 
 
 @pytest.fixture(autouse=True)
@@ -322,6 +324,6 @@ def test_the_machine_catches_the_wrong_order_of_reads(monkeypatch):
         return Snapshot(host, *read_state(store, host), sources)
 
     monkeypatch.setattr("waypost.releases.updater.read_snapshot", list_first)
-    quick = settings(RUN, max_examples=1000, phases=[Phase.generate], report_multiple_bugs=False)
+    quick = settings(RUN, max_examples=1000, report_multiple_bugs=False)
     with pytest.raises(AssertionError, match=r"section was removed|older upload came back"):
         run_state_machine_as_test(Machine, settings=quick)

@@ -38,7 +38,9 @@ def account(world):
     return world.crawl(), world.get("/sitemap-news.xml").body, counted, left_out, section.has_hashes
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize(
+    "seed", [0, 1, 11, *(pytest.param(n, marks=pytest.mark.slow) for n in range(2, 11))]
+)
 def test_any_sequence_lists_what_publishing_the_edited_list_would(seed):
     """One world is updated. The other is always given the whole list."""
     noise, worlds = random.Random(seed), (World(urls=4), World(urls=4))
@@ -64,10 +66,11 @@ def test_any_sequence_lists_what_publishing_the_edited_list_would(seed):
             ]
             edits = {path: row for path, row in edits.items() if path not in gone}
             rows = {path: row for path, row in (rows | edits).items() if path not in gone}
+            stored = updated.state().live
             assert updated.update(list(edits.values()) or None, remove=gone).ok
             published.publish({"pages.jsonl": list(rows.values())})
-            if updated.state().live.number == numbers[0]:
-                # An update that changes no listing is not stored, not even its left-out rows.
+            if updated.state().live == stored:
+                # An update that only says of unlisted URLs that they are gone is not stored.
                 assert updated.crawl() == published.crawl()
                 rows = before
                 published.publish({"pages.jsonl": list(rows.values())})

@@ -43,8 +43,9 @@ def sync_section(updater: StateUpdater, name: str) -> None:
 
 
 def reapply_rules(updater: StateUpdater) -> None:
-    """Bring the live sections under the live rules, and leave new uploads to others."""
-    sync_jobs(updater, [job for job in jobs(updater.snapshot) if not job.is_upload])
+    """Bring the live sections under the live rules, and leave uploads and deletions to others."""
+    for error in _run_jobs(updater, [job for job in jobs(updater.snapshot) if not job.is_upload]):
+        raise error
 
 
 def sync_for_request(context: BuildContext, snapshot: Snapshot, *, manifests: bool) -> Snapshot:
@@ -68,6 +69,15 @@ def sync_jobs(
     updater: StateUpdater, due: Sequence[Job], *, force: bool = False, deadline: float = 0
 ) -> None:
     """One section's store error stops no other. The first is raised at the end."""
+    errors = _run_jobs(updater, due, force, deadline)
+    commit_deletions(updater, force=force)
+    if errors:
+        raise errors[0]
+
+
+def _run_jobs(
+    updater: StateUpdater, due: Sequence[Job], force: bool = False, deadline: float = 0
+) -> list[StoreError]:
     errors: list[StoreError] = []
     # A request may run out of time at any moment, so it keeps each section as it is finished.
     for batch in [[job] for job in due] if deadline else in_batches(updater.snapshot, due):
@@ -86,9 +96,7 @@ def sync_jobs(
             # Running out of memory, or a fault of ours: it counts as a crash.
             lease.expire()
             raise
-    commit_deletions(updater, force=force)
-    if errors:
-        raise errors[0]
+    return errors
 
 
 def _sync_batch(

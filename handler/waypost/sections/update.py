@@ -37,12 +37,12 @@ class SectionUpdate(SectionBuild):
     """Its report is about the update's own rows. The section's account is edited beside it."""
 
     def __init__(self, context: BuildContext, spec: SectionSpec, manifest: Manifest | None) -> None:
+        key = spec.live.report if spec.live else ""
+        account = read_report(context.store, key) or Report(spec.host, spec.name)
+        # After the read, which may fail, since only `run` closes what this opens.
         super().__init__(replace(context, ceiling=UPDATE_CEILING), spec, manifest)
-        self._account = read_report(context.store, self._live.report) or Report(
-            spec.host, spec.name
-        )
-        files = [note for note in self._account.files if note.name != _UPDATES]
-        self._account = replace(self._account, files=(*files, FileNote(_UPDATES)))
+        files = [note for note in account.files if note.name != _UPDATES]
+        self._account = replace(account, files=(*files, FileNote(_UPDATES)))
         self._place = str(len(files))
         self._is_change = False
 
