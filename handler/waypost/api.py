@@ -1,31 +1,38 @@
 """`waypost.Client`: values in, results out, and nothing printed."""
 
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from datetime import date, datetime, timedelta
+from datetime import datetime
 from functools import cached_property, partial
 from typing import Literal, TypeVar, overload
 
+from waypost.arguments import (
+    Codes,
+    FilePath,
+    ReleaseName,
+    changes_file,
+    checked_codes,
+    checked_host,
+    checked_section,
+    local_defaults,
+    local_inputs,
+)
 from waypost.config import indexnow_url
 from waypost.diagnose.audit import AuditResult, audit
-from waypost.diagnose.diff import ChangesFile, Diff, diff_settings
+from waypost.diagnose.diff import ChangesFile, Diff
 from waypost.diagnose.diff import diff as diff_of
 from waypost.diagnose.explain import Explanation, explain
 from waypost.diagnose.status import HostStatus, host_status, strays_outside_hosts
 from waypost.errors import Misuse, Refused, StoreError, quoted
-from waypost.findings import CAUTIONS
-from waypost.hosts import normalise_site
-from waypost.keys import DEFAULTS_KEY, local_section_of, section_name
-from waypost.limits import MAX_SECTION_NAME_CHARS
+from waypost.keys import DEFAULTS_KEY, local_section_of
 from waypost.manifests.local import DEFAULT_SECTION, LocalInputs, Source, collect_inputs
-from waypost.manifests.manifest import text_of
 from waypost.releases.history import History, parse_when
 from waypost.releases.indexnow import Call, announce
 from waypost.releases.prune import prune
-from waypost.releases.publish import Applied, Guards, Plan, note_refusals, plan_publish, publish
+from waypost.releases.publish import Guards, Plan, note_refusals, plan_publish, publish
 from waypost.releases.rollback import Undone, has_undone_defaults, remove, rollback, why_left_alone
 from waypost.releases.sync import sync_host
 from waypost.releases.update import update
@@ -41,11 +48,14 @@ from waypost.results import (
     Skipped,
     StatusResult,
     VerifyResult,
+    applied_result,
+    planned_result,
+    refusals_reported,
+    unless_refused,
 )
 from waypost.robots.matcher import GOOGLEBOT
 from waypost.sections.context import BuildContext, Progress
-from waypost.settings.policy import DEFAULTS_FILE, SITE_FILE
-from waypost.settings.schema import parse_site_file
+from waypost.settings.policy import DEFAULTS_FILE
 from waypost.state.model import SETTINGS
 from waypost.state.snapshots import all_hosts, read_snapshot
 from waypost.stores.directory import DirectoryStore
@@ -53,11 +63,6 @@ from waypost.stores.dry import dry_store
 from waypost.stores.locations import DEMO, open_store
 
 _Result = TypeVar("_Result")
-FilePath = str | os.PathLike[str]
-# A release's number, a time, or an age.
-ReleaseName = int | str | date | timedelta
-# Codes of cautions, or "all".
-Codes = str | Iterable[str]
 
 
 class Client:
@@ -85,11 +90,15 @@ class Client:
         diff: bool = False,
     ) -> PublishResult:
         """Check the sources, upload them and make them live. Raises Refused if any is refused."""
-        host, context, guards = _host(host), self._context, Guards(force, strict, _codes(fail_on))
-        with _refusals_reported(host), ExitStack() as stack:
-            file = _changes_file(changes, stack)
+        host, context, guards = (
+            checked_host(host),
+            self._context,
+            Guards(force, strict, checked_codes(fail_on)),
+        )
+        with refusals_reported(host), ExitStack() as stack:
+            file = changes_file(changes, stack)
             try:
-                inputs = _collect(host, sources, section, stack, prefix, clean_urls)
+                inputs = local_inputs(host, sources, section, stack, prefix, clean_urls)
             except Refused as error:
                 source = section or local_section_of(os.path.basename(error.file)) or SETTINGS
                 note_refusals(context, host, {source: error.refusal})
@@ -98,12 +107,12 @@ class Client:
                 context.store.create()
             updater = StateUpdater(context, host)
             plan = plan_publish(updater, inputs, guards)
-            result = _described(context, updater.host, plan, inputs, file, with_urls=diff)
+            result = planned_result(context, updater.host, plan, inputs, file, with_urls=diff)
             if plan.refusals:
                 note_refusals(context, host, plan.refusals)
             else:
-                result = _applied(result, publish(updater, inputs, plan, force=force), inputs)
-        return _unless_refused(result)
+                result = applied_result(result, publish(updater, inputs, plan, force=force), inputs)
+        return unless_refused(result)
 
     @overload
     def check(
@@ -146,25 +155,27 @@ class Client:
 
         With `all`, the one argument is a _defaults.toml, which is checked against every host.
         """
-        guards = Guards(force, strict, _codes(fail_on))
+        guards = Guards(force, strict, checked_codes(fail_on))
         with ExitStack() as stack:
-            file = _changes_file(changes, stack)
+            file = changes_file(changes, stack)
 
             def check_host(inputs: LocalInputs, name: str) -> PublishResult:
                 with self._dry_run() as context:
                     updater = StateUpdater(context, name)
                     is_live = updater.snapshot.policy is not None
                     plan = plan_publish(updater, inputs, guards)
-                    return _described(context, updater.host, plan, inputs, file, with_urls=is_live)
+                    return planned_result(
+                        context, updater.host, plan, inputs, file, with_urls=is_live
+                    )
 
             if not all:
-                host = _host(os.fspath(host))
-                with _refusals_reported(host):
-                    inputs = _collect(host, sources, section, stack, prefix, clean_urls)
-                    return _unless_refused(check_host(inputs, host))
+                host = checked_host(os.fspath(host))
+                with refusals_reported(host):
+                    inputs = local_inputs(host, sources, section, stack, prefix, clean_urls)
+                    return unless_refused(check_host(inputs, host))
             if sources or section:
                 raise Misuse(f"--all checks one file, {DEFAULTS_FILE}, and takes no host.")
-            inputs, errors = _local_defaults(host), dict[str, str]()
+            inputs, errors = local_defaults(host), dict[str, str]()
             statuses = _for_each(
                 _hosts(self._context, None), partial(_status, self._context, False), errors
             )
@@ -186,13 +197,17 @@ class Client:
         diff: bool = False,
     ) -> PublishResult:
         """Add or replace the sources' rows, and take out the URLs of `remove`."""
-        host, context, guards = _host(host), self._context, Guards(force, strict, _codes(fail_on))
+        host, context, guards = (
+            checked_host(host),
+            self._context,
+            Guards(force, strict, checked_codes(fail_on)),
+        )
         urls = [remove] if isinstance(remove, str) else list(remove)
         if not sources and not urls:
             raise Misuse("Give a file of rows to add or replace, or a URL to --remove.")
         described = []
-        with _refusals_reported(host), ExitStack() as stack:
-            file = _changes_file(changes, stack)
+        with refusals_reported(host), ExitStack() as stack:
+            file = changes_file(changes, stack)
             inputs = collect_inputs(host, sources, DEFAULT_SECTION, stack)
             if inputs.settings:
                 raise Misuse(
@@ -200,11 +215,11 @@ class Client:
                 )
 
             def describe(plan: Plan) -> None:
-                described.append(_described(context, host, plan, inputs, file, with_urls=diff))
+                described.append(planned_result(context, host, plan, inputs, file, with_urls=diff))
 
             files = inputs.sections.get(DEFAULT_SECTION, [])
-            applied = update(context, host, files, urls, _section(section), guards, describe)
-        return _unless_refused(_applied(described[0], applied, inputs))
+            applied = update(context, host, files, urls, checked_section(section), guards, describe)
+        return unless_refused(applied_result(described[0], applied, inputs))
 
     def build(self, host: str | None = None, *, force: bool = False) -> BuildResult:
         """Bring releases up to date with sites/, announce them, and prune.
@@ -232,7 +247,7 @@ class Client:
 
     def status(self, host: str | None = None, *, fail_on: Codes = ()) -> StatusResult:
         """What is live, waiting or refused. For one host, all its history and its reports too."""
-        context, codes, errors = self._context, _codes(fail_on), dict[str, str]()
+        context, codes, errors = self._context, checked_codes(fail_on), dict[str, str]()
         statuses = _for_each(_hosts(context, host), partial(_status, context, bool(host)), errors)
         statuses = sorted([*statuses, *map(HostStatus, errors)], key=lambda each: each.host)
         strays = [] if host else strays_outside_hosts(context.store)
@@ -250,7 +265,7 @@ class Client:
         changes: FilePath | None = None,
     ) -> Diff:
         """What differs between two releases. By default, what the live one changed."""
-        context, name = self._context, _section(section)
+        context, name = self._context, checked_section(section)
         start, end = (
             None if each is None else parse_when(each, context.now()) for each in (from_, to)
         )
@@ -261,7 +276,7 @@ class Client:
             remedy = f"They have: {', '.join(sorted({*old.sections, *new.sections})) or 'none'}."
             raise Refused(host, f"Neither release has a section {quoted(name)}.", remedy)
         with ExitStack() as stack:
-            found = diff_of(context.store, host, old, new, name, _changes_file(changes, stack))
+            found = diff_of(context.store, host, old, new, name, changes_file(changes, stack))
         return replace(found, to=new.number, notes=notes)
 
     @overload
@@ -302,25 +317,27 @@ class Client:
         if all == bool(host) or (all and (section or not isinstance(when, datetime))):
             raise Misuse("Give either a host, or --all with --to and a time such as 3h.")
         with ExitStack() as stack:
-            file = _changes_file(changes, stack)
+            file = changes_file(changes, stack)
             if isinstance(when, datetime) and all:
                 return self._rollback_all(when, dry_run or not yes, file)
             (host,) = _hosts(self._context, host)
-            action = partial(rollback, host=host, section=_section(section), to=when)
+            action = partial(rollback, host=host, section=checked_section(section), to=when)
             return self._undo(action, host, dry_run, file)
 
     def remove(
         self, host: str, *, section: str | None = None, dry_run: bool = False
     ) -> RollbackResult:
         """Take a host or a section down, and delete its files under sites/."""
-        host = _host(host)
+        host = checked_host(host)
         return self._undo(
-            partial(remove, host=host, section=_section(section)), host, dry_run, None
+            partial(remove, host=host, section=checked_section(section)), host, dry_run, None
         )
 
     def audit(self, host: str, *, fail_on: Codes = ()) -> AuditResult:
         """Look across the live release for URLs listed twice and for broken hreflang links."""
-        return audit(self._context.store, _host(host), self._progress, _codes(fail_on))
+        return audit(
+            self._context.store, checked_host(host), self._progress, checked_codes(fail_on)
+        )
 
     def explain(self, url: str, *, agent: str = GOOGLEBOT) -> Explanation:
         """Whether a URL may be crawled and whether it is listed, why, and since when."""
@@ -407,52 +424,11 @@ class Client:
         return RollbackAllResult(not (errors or notes), results, skipped, [*errors.values()], notes)
 
 
-def _host(text: str) -> str:
-    host = normalise_site(text)
-    if host is None:
-        raise Misuse(f"{quoted(text)} is not a host name. Give one such as example.com.")
-    return host
-
-
-def _section(text: str | None) -> str | None:
-    name = section_name(text) if text else None
-    if text is not None and (name is None or (name != text and not name.strip("-"))):
-        raise Misuse(
-            f"--section takes a name of 1 to {MAX_SECTION_NAME_CHARS} characters in a-z and 0-9."
-        )
-    return name
-
-
-def _codes(given: Codes) -> Collection[str]:
-    text = given if isinstance(given, str) else ",".join(given)
-    codes = set(text.replace(",", " ").split())
-    for code in sorted(codes - {"all", *CAUTIONS}):
-        raise Misuse(f"{quoted(code)} is no caution. Give all, or any of: {', '.join(CAUTIONS)}.")
-    return CAUTIONS.keys() if "all" in codes else codes
-
-
-def _changes_file(path: FilePath | None, stack: ExitStack) -> ChangesFile | None:
-    return None if path is None else stack.enter_context(closing(ChangesFile(path)))
-
-
-def _local_defaults(path: FilePath) -> LocalInputs:
-    name = os.fspath(path)
-    if not name.lower().endswith(".toml") or os.path.basename(name).lower() == SITE_FILE:
-        raise Misuse(f"--all checks a {DEFAULTS_FILE} against every host, and {name} is not one.")
-    try:
-        with open(name, "rb") as file:
-            text = text_of(file, name)
-    except OSError as error:
-        raise Misuse(f"Cannot read {name}: {error.strerror}. Check the path.") from None
-    parse_site_file(name, text)
-    return LocalInputs({DEFAULTS_FILE: text}, paths={DEFAULTS_FILE: name})
-
-
 def _hosts(context: BuildContext, given: str | None) -> list[str]:
     store = context.store
     if given is None:
         return all_hosts(store)
-    snapshot = read_snapshot(store, _host(given))
+    snapshot = read_snapshot(store, checked_host(given))
     if not (snapshot.is_known or snapshot.version or snapshot.sources.strays):
         remedy = "waypost status lists the hosts."
         raise Refused(snapshot.host, f"It is not in {store.location}.", remedy)
@@ -480,68 +456,3 @@ def _for_each(
 def _status(context: BuildContext, is_detailed: bool, host: str) -> HostStatus:
     snapshot = read_snapshot(context.store, host)
     return host_status(context.store, snapshot, context.now(), reports=is_detailed)
-
-
-def _collect(
-    host: str,
-    sources: Sequence[Source],
-    section: str | None,
-    stack: ExitStack,
-    prefix: str | None,
-    clean_urls: bool,
-) -> LocalInputs:
-    if not sources:
-        raise Misuse("Give at least one file, or an iterable of rows.")
-    return collect_inputs(
-        host, sources, _section(section), stack, prefix=prefix, clean_urls=clean_urls
-    )
-
-
-def _described(
-    context: BuildContext,
-    host: str,
-    plan: Plan,
-    inputs: LocalInputs,
-    file: ChangesFile | None,
-    *,
-    with_urls: bool,
-) -> PublishResult:
-    store, old, new = context.store, plan.old, plan.new
-    reports = list(map(inputs.located, plan.reports))
-    result = PublishResult(not plan.refusals, host, reports)
-    if inputs.settings and old.settings:
-        found = diff_settings(store, host, old, new)
-        result = replace(result, robots=found.robots, settings=found.settings)
-    if with_urls or file:
-        result = replace(result, diff=diff_of(store, host, old, new, None, file))
-    return result
-
-
-def _applied(result: PublishResult, applied: Applied, inputs: LocalInputs) -> PublishResult:
-    return replace(
-        result,
-        ok=not any(report.refusal for report in applied.reports),
-        reports=list(map(inputs.located, applied.reports)),
-        release=applied.release,
-        superseded=applied.superseded,
-        notes=applied.notes,
-    )
-
-
-@contextmanager
-def _refusals_reported(host: str) -> Iterator[None]:
-    """A refusal that comes before any report gets one of its own."""
-    try:
-        yield
-    except Refused as error:
-        if error.result is None:
-            error.result = PublishResult(False, host, [Report(host, None, refusal=error.refusal)])
-        raise
-
-
-def _unless_refused(result: PublishResult) -> PublishResult:
-    for refusal in filter(None, (report.refusal for report in result.reports)):
-        error = Refused(refusal.file, refusal.cause, refusal.remedy, line=refusal.line)
-        error.result = result
-        raise error
-    return result

@@ -23,7 +23,10 @@ ADVICE = {
     "canonical": ("canonical points elsewhere", "List the canonical URL instead."),
     "noindex": ("marked noindex", "Remove noindex from the page if it should be found."),
     "not_a_page": ("not a page", "Scripts and styles need no listing; images go under images."),
-    "duplicate": ("duplicate", "The row with the newest lastmod is listed. Export each URL once."),
+    "duplicate": (
+        "duplicate",
+        "The row with the newest lastmod is listed, with the images of all.",
+    ),
     "disallowed": (
         "disallowed for Googlebot",
         "Change the rule if these should be crawled, or drop them from the export.",
@@ -95,7 +98,7 @@ CAUTIONS = {
     # About the effect of a change.
     "mass_removal": (
         "many listed URLs go",
-        "Look at them with waypost diff. If it is live and not intended, run waypost rollback.",
+        "If that is not intended, correct the upload. Once it is live, waypost rollback undoes it.",
     ),
     "crawler_blocked": (
         "the whole host is newly blocked for a crawler",

@@ -1,14 +1,19 @@
 """What the client's methods return. These fields are public: they are those of --json."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from waypost.diagnose.diff import ChangedSetting, Diff
+from waypost.diagnose.diff import ChangedSetting, ChangesFile, Diff, diff_settings
+from waypost.diagnose.diff import diff as diff_of
 from waypost.diagnose.status import HostStatus
-from waypost.errors import Refusal
+from waypost.errors import Refusal, Refused
+from waypost.manifests.local import LocalInputs
 from waypost.releases.indexnow import Call
+from waypost.releases.publish import Applied, Plan
 from waypost.reports import Report
+from waypost.sections.context import BuildContext
 from waypost.sitemaps.diff import Change
 
 if TYPE_CHECKING:
@@ -92,3 +97,53 @@ class RollbackAllResult:
 class VerifyResult:
     ok: bool
     hosts: list["HostCheck"]
+
+
+def planned_result(
+    context: BuildContext,
+    host: str,
+    plan: Plan,
+    inputs: LocalInputs,
+    file: ChangesFile | None,
+    *,
+    with_urls: bool,
+) -> PublishResult:
+    store, old, new = context.store, plan.old, plan.new
+    reports = list(map(inputs.located, plan.reports))
+    result = PublishResult(not plan.refusals, host, reports)
+    if inputs.settings and old.settings:
+        found = diff_settings(store, host, old, new)
+        result = replace(result, robots=found.robots, settings=found.settings)
+    if with_urls or file:
+        result = replace(result, diff=diff_of(store, host, old, new, None, file))
+    return result
+
+
+def applied_result(result: PublishResult, applied: Applied, inputs: LocalInputs) -> PublishResult:
+    return replace(
+        result,
+        ok=not any(report.refusal for report in applied.reports),
+        reports=list(map(inputs.located, applied.reports)),
+        release=applied.release,
+        superseded=applied.superseded,
+        notes=applied.notes,
+    )
+
+
+@contextmanager
+def refusals_reported(host: str) -> Iterator[None]:
+    """A refusal that comes before any report gets one of its own."""
+    try:
+        yield
+    except Refused as error:
+        if error.result is None:
+            error.result = PublishResult(False, host, [Report(host, None, refusal=error.refusal)])
+        raise
+
+
+def unless_refused(result: PublishResult) -> PublishResult:
+    for refusal in filter(None, (report.refusal for report in result.reports)):
+        error = Refused(refusal.file, refusal.cause, refusal.remedy, line=refusal.line)
+        error.result = result
+        raise error
+    return result

@@ -47,7 +47,7 @@ def test_the_summary(run):
         "    ignored: title",
         "  Left out (1): duplicate",
         "    pages.csv:3: '/a' is also at pages.csv:2",
-        "    > The row with the newest lastmod is listed. Export each URL once.",
+        "    > The row with the newest lastmod is listed, with the images of all.",
         "  Left out (1): disallowed for Googlebot",
         "    pages.csv:4: '/cart/1' is under 'Disallow: /cart'",
         "    > Change the rule if these should be crawled, or drop them from the export.",

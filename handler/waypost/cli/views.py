@@ -21,6 +21,7 @@ from waypost.results import (
     StatusResult,
     VerifyResult,
 )
+from waypost.settings.templates import noted_in
 from waypost.sitemaps.diff import Change
 
 _SHOWN = 3
@@ -221,11 +222,13 @@ def _show_file(note: FileNote) -> None:
     titles = f", {count(note.title_lines, 'line')} above the header" if note.title_lines else ""
     if note.format:
         say(f"  {note.name}: {note.format}, {note.encoding}{titles}")
-    if note.used:
-        used = (
-            name if name == field else f"{name} as {field}" for name, field in note.used.items()
-        )
+    templates = noted_in(note.used)
+    columns = [(name, field) for name, field in note.used.items() if name not in templates]
+    if columns:
+        used = (name if name == field else f"{name} as {field}" for name, field in columns)
         say(f"    used: {', '.join(used)}")
+    if templates:
+        say(f"    set in its section's table: {', '.join(templates.values())}")
     if note.ignored:
         more = len(note.ignored) - _IGNORED_SHOWN
         rest = f" and {more} more (see --json)" if more > 0 else ""

@@ -55,8 +55,14 @@ class LocalInputs:
         def placed(findings: Iterable[Finding]) -> tuple[Finding, ...]:
             return tuple(replace(f, examples=tuple(map(place, f.examples))) for f in findings)
 
+        # How a folder's rows were stored says nothing of how its pages were read.
+        files = (
+            FileNote(note.name, "HTML pages") if note.name in self.folders else note
+            for note in report.files
+        )
         return replace(
             report,
+            files=tuple(files),
             refusal=report.refusal and place(report.refusal),
             left_out=placed(report.left_out),
             warnings=placed(report.warnings),

@@ -148,5 +148,8 @@ def refuse_cautions(report: Report, codes: Collection[str]) -> Report:
     for finding in report.cautions:
         if finding.code in codes and not report.refusal:
             cause = f"--fail-on refuses {finding.code}: {finding.message}."
-            return replace(report, refusal=refusal_for(finding, cause).refusal)
+            remedy = f"{finding.remedy} To accept it as it is, add --force."
+            return replace(
+                report, refusal=refusal_for(replace(finding, remedy=remedy), cause).refusal
+            )
     return report

@@ -1,0 +1,79 @@
+"""From the client's arguments to checked values. A wrong one is a Misuse that says what to give."""
+
+import os
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import ExitStack, closing
+from datetime import date, timedelta
+
+from waypost.diagnose.diff import ChangesFile
+from waypost.errors import Misuse, quoted
+from waypost.findings import CAUTIONS
+from waypost.hosts import normalise_site
+from waypost.keys import section_name
+from waypost.limits import MAX_SECTION_NAME_CHARS
+from waypost.manifests.local import LocalInputs, Source, collect_inputs
+from waypost.manifests.manifest import text_of
+from waypost.settings.policy import DEFAULTS_FILE, SITE_FILE
+from waypost.settings.schema import parse_site_file
+
+FilePath = str | os.PathLike[str]
+# A release's number, a time, or an age.
+ReleaseName = int | str | date | timedelta
+# Codes of cautions, or "all".
+Codes = str | Iterable[str]
+
+
+def checked_host(text: str) -> str:
+    host = normalise_site(text)
+    if host is None:
+        raise Misuse(f"{quoted(text)} is not a host name. Give one such as example.com.")
+    return host
+
+
+def checked_section(text: str | None) -> str | None:
+    name = section_name(text) if text else None
+    if text is not None and (name is None or (name != text and not name.strip("-"))):
+        raise Misuse(
+            f"--section takes a name of 1 to {MAX_SECTION_NAME_CHARS} characters in a-z and 0-9."
+        )
+    return name
+
+
+def checked_codes(given: Codes) -> Collection[str]:
+    text = given if isinstance(given, str) else ",".join(given)
+    codes = set(text.replace(",", " ").split())
+    for code in sorted(codes - {"all", *CAUTIONS}):
+        raise Misuse(f"{quoted(code)} is no caution. Give all, or any of: {', '.join(CAUTIONS)}.")
+    return CAUTIONS.keys() if "all" in codes else codes
+
+
+def changes_file(path: FilePath | None, stack: ExitStack) -> ChangesFile | None:
+    return None if path is None else stack.enter_context(closing(ChangesFile(path)))
+
+
+def local_defaults(path: FilePath) -> LocalInputs:
+    name = os.fspath(path)
+    if not name.lower().endswith(".toml") or os.path.basename(name).lower() == SITE_FILE:
+        raise Misuse(f"--all checks a {DEFAULTS_FILE} against every host, and {name} is not one.")
+    try:
+        with open(name, "rb") as file:
+            text = text_of(file, name)
+    except OSError as error:
+        raise Misuse(f"Cannot read {name}: {error.strerror}. Check the path.") from None
+    parse_site_file(name, text)
+    return LocalInputs({DEFAULTS_FILE: text}, paths={DEFAULTS_FILE: name})
+
+
+def local_inputs(
+    host: str,
+    sources: Sequence[Source],
+    section: str | None,
+    stack: ExitStack,
+    prefix: str | None,
+    clean_urls: bool,
+) -> LocalInputs:
+    if not sources:
+        raise Misuse("Give at least one file, or an iterable of rows.")
+    return collect_inputs(
+        host, sources, checked_section(section), stack, prefix=prefix, clean_urls=clean_urls
+    )
