@@ -6,19 +6,31 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from dataclasses import fields, is_dataclass
 from pathlib import Path
 
 import pytest
+from typer.main import get_command
 
 from tests.support.judges import ROOT, program
 from tests.support.servers import free_port
+from tests.support.world import World
+from waypost import results
+from waypost.cli.main import app
+from waypost.diagnose.audit import AuditResult
+from waypost.diagnose.diff import Diff
+from waypost.diagnose.explain import Explanation
+from waypost.diagnose.status import HostStatus
 from waypost.diagnose.verify.checks import PROBLEMS
 from waypost.findings import ADVICE
+from waypost.reports import Report
 from waypost.settings.compiler import AI_CRAWLERS
 from waypost.settings.schema import GroupTable, SiteFile
+from waypost.stores.locations import open_store
 
 PAGES = {path: path.read_text() for path in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]}
 MANUAL = "\n".join(PAGES.values())
+GUIDES = PAGES[ROOT / "docs/guides.md"].split("\n## ")[1:]
 PATH = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
 
 
@@ -27,13 +39,27 @@ def blocks(page, language):
 
 
 def shell(script, folder):
-    env = {**os.environ, **PATH}
+    env = {**os.environ, **PATH, "WAYPOST_STORE": "store"}
     return subprocess.check_output(["bash", "-ec", script], cwd=folder, env=env, text=True)
 
 
 def replay(session, folder):
-    for command, output in re.findall(r"(?m)^\$ (.*)\n((?:(?!\$ ).*\n)*)", session):
-        assert shell(command, folder) == output
+    """A line of three dots stands for any lines, and a time for any time."""
+    for command, shown in re.findall(r"(?m)^\$ (.*)\n((?:(?!\$ ).*\n)*)", session):
+        status = 1 if "would refuse this" in shown else 0
+        output = shell(f"{command} 2>&1 && code=0 || code=$?; test $code = {status}", folder)
+        output, shown = (re.sub(r"[0-9-]{10}T[0-9:]{8}Z", "TIME", each) for each in (output, shown))
+        pattern = "(?:.*\n)*".join(map(re.escape, re.split(r"(?m)^ *\.\.\.\n", shown)))
+        assert re.fullmatch(pattern, output), output
+
+
+def follow(text, folder):
+    """Save each titled block as that file, run each script, and replay each session."""
+    for language, name, block in re.findall(r'(?ms)^```(\w+)(?: title="(.*?)")?\n(.*?)^```', text):
+        if name:
+            (folder / name).write_text(block)
+        else:
+            {"sh": shell, "console": replay}[language](block, folder)
 
 
 def test_make_run_serves_the_demo(servers):
@@ -48,7 +74,7 @@ def test_make_run_serves_the_demo(servers):
 
 def test_the_quick_start(servers, tmp_path):
     program("curl")
-    install, *steps, serve = blocks("README.md", "sh")[1].splitlines()
+    install, *steps, serve = blocks("README.md", "sh")[0].splitlines()
     assert install.startswith("make install")
     shell("\n".join(steps), tmp_path)
     port = free_port()
@@ -62,19 +88,53 @@ def test_the_explain_example(tmp_path):
     replay(session, tmp_path)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("guide", GUIDES, ids=lambda guide: guide.partition("\n")[0])
+def test_each_guide_runs_as_printed(guide, tmp_path):
+    assert "```console" in guide
+    follow(guide, tmp_path)
+
+
+@pytest.mark.slow
+def test_the_updates_page_runs_as_printed(tmp_path):
+    follow(PAGES[ROOT / "docs/updates.md"], tmp_path)
+    calls = "on_saved({'slug': 'a', 'updated_at': '2025-01-02'}); on_deleted({'slug': 'new-post'})"
+    shell(f'python -c "from webhook import *; {calls}"', tmp_path)
+    assert World(open_store(str(tmp_path / "store"))).paths() == ["/", "/blog/a"]
+
+
 @pytest.mark.parametrize("name", ["products.csv", "guides.jsonl", "site.toml", "robots.txt"])
 def test_example_files_pass_strictly(name, world):
-    (text,) = re.findall(rf'(?ms)^```\w+ title="{name}"\n(.*?)^```', MANUAL)
+    reference = PAGES[ROOT / "docs/manifests.md"] + PAGES[ROOT / "docs/robots.md"]
+    (text,) = re.findall(rf'(?ms)^```\w+ title="{name}"\n(.*?)^```', reference)
     result = world.publish({name: text}, strict=True)
     assert (result.release, result.reports[0].left_out) == (1, ())
 
 
 def test_every_code_key_and_variable_is_documented():
-    variables = re.findall(r'read\("(\w+)"', (ROOT / "handler/waypost/config.py").read_text())
+    config = (ROOT / "handler/waypost/config.py").read_text()
     names = [*ADVICE, *PROBLEMS, *SiteFile.model_fields, *GroupTable.model_fields]
-    names += [f"WAYPOST_{name}" for name in variables]
+    names += [f"WAYPOST_{name}" for name in re.findall(r'(?:read\("|"WAYPOST_)([A-Z_]+)"', config)]
     assert [name for name in names if not re.search(rf"[`\[]{name}[`\]]", MANUAL)] == []
     assert all(", ".join(agents) in MANUAL for agents in AI_CRAWLERS.values())
+
+
+def test_every_command_flag_and_result_field_is_listed():
+    page = PAGES[ROOT / "docs/commands.md"]
+    commands = get_command(app).commands
+    names = [f"waypost {name}" for name in commands]
+    names += [o for each in commands.values() for p in each.params for o in p.opts if o[0] == "-"]
+    kinds = [kind for kind in vars(results).values() if is_dataclass(kind)]
+    kinds = [kind for kind in kinds if kind.__module__ == results.__name__]
+    kinds += [AuditResult, Diff, Explanation, HostStatus, Report]
+    names += [f"`{each.name.rstrip('_')}`" for kind in kinds for each in fields(kind)]
+    assert [name for name in names if name not in page] == []
+
+
+def test_the_architecture_page_names_files_that_exist():
+    files = re.findall(r"`([\w/]+(?:\.py|/))`", PAGES[ROOT / "docs/architecture.md"])
+    others = {"sites/", "built/", "formats/", "tests/", "handler/waypost/"}
+    assert {name for name in files if not (ROOT / "handler/waypost" / name).exists()} == others
 
 
 def test_links_lead_somewhere():
