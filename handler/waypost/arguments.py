@@ -9,11 +9,10 @@ from waypost.diagnose.diff import ChangesFile
 from waypost.errors import Misuse, quoted
 from waypost.findings import CAUTIONS
 from waypost.hosts import normalise_site
-from waypost.keys import section_name
 from waypost.limits import MAX_SECTION_NAME_CHARS
 from waypost.manifests.local import LocalInputs, Source, collect_inputs
 from waypost.manifests.manifest import text_of
-from waypost.settings.policy import DEFAULTS_FILE, SITE_FILE
+from waypost.settings.policy import DEFAULTS_FILE, SITE_FILE, section_name
 from waypost.settings.schema import parse_site_file
 
 FilePath = str | os.PathLike[str]

@@ -5,7 +5,7 @@ import re
 from waypost.errors import Refused, quoted
 from waypost.hosts import WILDCARD, is_site, normalise_site
 from waypost.limits import MAX_SECTION_NAME_CHARS
-from waypost.settings.policy import DEFAULTS_FILE, ROBOTS_FILE, SITE_FILE
+from waypost.settings.policy import DEFAULTS_FILE, ROBOTS_FILE, SITE_FILE, section_name
 
 SITES = "sites/"
 DEFAULTS_KEY = SITES + DEFAULTS_FILE
@@ -60,11 +60,6 @@ def local_section_of(file_name: str) -> str | None:
     name = section_name(_split_name(file_name)[0])
     # Two names in Japanese would both become "--", and one would replace the other.
     return name if name and name.strip("-") else None
-
-
-def section_name(stem: str) -> str | None:
-    name = re.sub(r"[^a-z0-9_-]", "-", stem.lower())
-    return name if 0 < len(name) <= MAX_SECTION_NAME_CHARS else None
 
 
 def extension_of(file_name: str) -> str:

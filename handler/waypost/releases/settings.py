@@ -13,9 +13,7 @@ from waypost.releases.effects import judge_rules, judge_settings
 from waypost.reports import FileNote, Report
 from waypost.robots.matcher import matcher_for
 from waypost.robots.parser import parse_robots
-from waypost.sections.guards import (
-    check_strict,
-)
+from waypost.sections.guards import check_strict
 from waypost.settings.compiler import compile_policy, find_rule, merged_settings, rule_key
 from waypost.settings.policy import ROBOTS_FILE, SITE_FILE, Policy
 from waypost.settings.schema import SiteFile, line_of, parse_site_file
