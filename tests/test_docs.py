@@ -24,7 +24,7 @@ from waypost.diagnose.status import HostStatus
 from waypost.diagnose.verify.checks import PROBLEMS
 from waypost.findings import ADVICE
 from waypost.reports import Report
-from waypost.settings.compiler import AI_CRAWLERS
+from waypost.robots.agents import AI_CRAWLERS
 from waypost.settings.schema import GroupTable, SiteFile
 from waypost.stores.locations import open_store
 

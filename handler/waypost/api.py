@@ -2,12 +2,11 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from datetime import datetime
 from functools import cached_property, partial
-from typing import Literal, TypeVar, overload
+from typing import Literal, overload
 
 from waypost.arguments import (
     Codes,
@@ -25,8 +24,8 @@ from waypost.diagnose.audit import AuditResult, audit
 from waypost.diagnose.diff import ChangesFile, Diff
 from waypost.diagnose.diff import diff as diff_of
 from waypost.diagnose.explain import Explanation, explain
-from waypost.diagnose.status import HostStatus, host_status, strays_outside_hosts
-from waypost.errors import Misuse, Refused, StoreError, quoted
+from waypost.diagnose.status import host_statuses, strays_outside_hosts
+from waypost.errors import Misuse, Refused, quoted
 from waypost.keys import DEFAULTS_KEY, local_section_of
 from waypost.manifests.local import DEFAULT_SECTION, LocalInputs, Source, collect_inputs
 from waypost.releases.history import History, parse_when
@@ -56,13 +55,12 @@ from waypost.results import (
 from waypost.robots.matcher import GOOGLEBOT
 from waypost.sections.context import BuildContext, Progress
 from waypost.settings.policy import DEFAULTS_FILE
+from waypost.state.each_host import for_each_host
 from waypost.state.model import SETTINGS
 from waypost.state.snapshots import all_hosts, read_snapshot
 from waypost.stores.directory import DirectoryStore
 from waypost.stores.dry import dry_store
 from waypost.stores.locations import DEMO, open_store
-
-_Result = TypeVar("_Result")
 
 
 class Client:
@@ -176,11 +174,10 @@ class Client:
             if sources or section:
                 raise Misuse(f"--all checks one file, {DEFAULTS_FILE}, and takes no host.")
             inputs, errors = local_defaults(host), dict[str, str]()
-            statuses = _for_each(
-                _hosts(self._context, None), partial(_status, self._context, False), errors
-            )
+            store, now = self._context.store, self._context.now()
+            statuses = host_statuses(store, all_hosts(store), now, errors)
             hosts = [each.host for each in statuses if each.live or each.pending]
-            results = _for_each(hosts, partial(check_host, inputs), errors, threads=1)
+            results = for_each_host(hosts, partial(check_host, inputs), errors, threads=1)
         is_ok = not errors and not any(not each.ok for each in results)
         return CheckAllResult(is_ok, results, [*errors.values()])
 
@@ -238,9 +235,9 @@ class Client:
             prune(StateUpdater(context, name, snapshot))
 
         hosts = _hosts(context, host)
-        _for_each(hosts, build, errors, threads=1)
+        for_each_host(hosts, build, errors, threads=1)
         # Afterwards, since an alias is in order only once its target is built.
-        statuses = _for_each(hosts, partial(_status, context, False), errors)
+        statuses = host_statuses(context.store, hosts, context.now(), errors)
         refusals = [HostRefusal(each.host, why) for each in statuses for why in each.refusals]
         is_ok = not (refusals or errors)
         return BuildResult(is_ok, reports, refusals, [*errors.values()], hosts, calls)
@@ -248,8 +245,8 @@ class Client:
     def status(self, host: str | None = None, *, fail_on: Codes = ()) -> StatusResult:
         """What is live, waiting or refused. For one host, all its history and its reports too."""
         context, codes, errors = self._context, checked_codes(fail_on), dict[str, str]()
-        statuses = _for_each(_hosts(context, host), partial(_status, context, bool(host)), errors)
-        statuses = sorted([*statuses, *map(HostStatus, errors)], key=lambda each: each.host)
+        hosts = _hosts(context, host)
+        statuses = host_statuses(context.store, hosts, context.now(), errors, reports=bool(host))
         strays = [] if host else strays_outside_hosts(context.store)
         has_alert = any(alert.code in codes for each in statuses for alert in each.alerts)
         is_ok = not (errors or has_alert or any(each.needs_attention for each in statuses))
@@ -413,10 +410,12 @@ class Client:
 
         hosts = all_hosts(store)
         results = [
-            each for each in _for_each(hosts, undo, errors, threads=1) if each and each.is_change
+            each
+            for each in for_each_host(hosts, undo, errors, threads=1)
+            if each and each.is_change
         ]
         notes = []
-        if any(_for_each(hosts, partial(has_undone_defaults, store), errors)):
+        if any(for_each_host(hosts, partial(has_undone_defaults, store), errors)):
             notes.append(
                 f"{store.location}/{DEFAULTS_KEY} is still the version that was undone, and new "
                 "hosts would get it. Put the earlier one back."
@@ -433,26 +432,3 @@ def _hosts(context: BuildContext, given: str | None) -> list[str]:
         remedy = "waypost status lists the hosts."
         raise Refused(snapshot.host, f"It is not in {store.location}.", remedy)
     return [snapshot.host]
-
-
-def _for_each(
-    hosts: list[str], work: Callable[[str], _Result], errors: dict[str, str], threads: int = 16
-) -> list[_Result]:
-    """One host's failure goes into `errors`, and stops no other host."""
-
-    def attempt(host: str) -> list[_Result]:
-        try:
-            return [work(host)]
-        except (StoreError, Refused) as error:
-            errors.setdefault(host, str(error))
-            return []
-
-    with ThreadPoolExecutor(threads) as pool:
-        # Ctrl+C reaches only the main thread.
-        done = pool.map(attempt, hosts) if threads > 1 else map(attempt, hosts)
-        return [result for results in done for result in results]
-
-
-def _status(context: BuildContext, is_detailed: bool, host: str) -> HostStatus:
-    snapshot = read_snapshot(context.store, host)
-    return host_status(context.store, snapshot, context.now(), reports=is_detailed)

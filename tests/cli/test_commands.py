@@ -40,7 +40,7 @@ def test_build_status_rollback_and_remove(run, directory):
 def test_status_exits_1_on_a_refusal_until_it_is_mended(run):
     assert run("build", {PAGES: []}).exit_code == run("build").exit_code == 1
     result = run("status")
-    assert (result.exit_code, "Refused: pages.txt: It yields no URL." in result.stdout) == (1, True)
+    assert (result.exit_code, "refused: pages.txt: It yields no URL." in result.stdout) == (1, True)
     assert run("status", {PAGES: ["/a"]}).exit_code == 0
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from tests.support.judges import google_allows
 from tests.support.world import HOST, ORIGIN, World, counts
 from waypost.releases.settings import site_of
-from waypost.settings.compiler import AI_CRAWLERS
+from waypost.robots.agents import AI_CRAWLERS
 
 GROUPS = """\
 [[group]]

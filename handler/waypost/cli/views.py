@@ -7,7 +7,7 @@ from waypost.cli.output import count, say
 from waypost.diagnose.audit import AuditResult
 from waypost.diagnose.diff import ChangedSetting, Diff
 from waypost.diagnose.explain import Explanation
-from waypost.diagnose.status import HostStatus, ReleaseStatus
+from waypost.diagnose.status import HostStatus, ReleaseStatus, gravest_first, summary_of
 from waypost.errors import Refusal, locate, quoted
 from waypost.findings import CAUTIONS, Finding
 from waypost.releases.indexnow import BATCH_URLS
@@ -27,6 +27,7 @@ from waypost.sitemaps.diff import Change
 _SHOWN = 3
 _IGNORED_SHOWN = 8
 _FOLDERS_SHOWN = 10
+_SCREENFUL = 20
 MARKS = {"added": "+", "changed": "~", "removed": "-"}
 
 
@@ -183,10 +184,16 @@ def show_verification(result: VerifyResult) -> None:
 
 
 def show_statuses(result: StatusResult, *, detailed: bool) -> None:
-    for each in result.hosts:
+    summary = summary_of(result.hosts)
+    if len(result.hosts) > 1:
+        say(summary, bold=True)
+    for each in gravest_first(result.hosts):
         show_status(each, detailed=detailed)
     for stray in result.strays:
         show_refusal(stray, "Not read")
+    # By now the first lines have left the screen.
+    if len(result.hosts) > _SCREENFUL:
+        say(summary, bold=True)
 
 
 def headline(report: Report) -> str:
@@ -259,7 +266,8 @@ def describe_changes(changes: Mapping[str, Change]) -> list[str]:
 
 def show_status(status: HostStatus, *, detailed: bool) -> None:
     live = status.live
-    parts = ["not live"]
+    is_unreadable = any(each.code == "unreadable" for each in status.problems)
+    parts = ["unknown" if is_unreadable else "not live"]
     if live:
         parts = [
             f"release {live.number}",
@@ -268,15 +276,16 @@ def show_status(status: HostStatus, *, detailed: bool) -> None:
         parts[1:] = [f"alias of {status.alias_of}"] if status.alias_of else parts[1:]
         parts[1:] = parts[1:] if status.crawl else ["crawl = false"]
     say(f"{status.host}: {', '.join(parts)}", bold=True)
-    for refusal in status.refusals:
-        show_refusal(refusal, "  Refused")
-    if last := status.last_refused:
-        show_refusal(last.refusal, f"  Refused by publish at {last.at}")
-    for alert in status.alerts:
-        show_findings(f"Alert for release {alert.release}, at {alert.at}", [alert], "yellow")
-    if status.pending:
-        label = "Overdue" if status.overdue else "Not built yet"
-        say(f"  {label}: {', '.join(status.pending)}. waypost build does it now.", "yellow")
+    for problem in status.problems:
+        when = f" at {problem.at}" if problem.at else ""
+        say(
+            f"  {problem.message}{when}: {problem.detail}",
+            "red" if problem.is_failure else "yellow",
+        )
+        if problem.remedy:
+            say(f"    > {problem.remedy}")
+    if status.pending and not status.overdue:
+        say(f"  Not built yet: {', '.join(status.pending)}. waypost build does it now.", "yellow")
     for section in status.sections:
         if section.rolled_back:
             say(f"  Rolled back: {section.name}, until its manifest changes", "yellow")
@@ -287,8 +296,6 @@ def show_status(status: HostStatus, *, detailed: bool) -> None:
         say(f"  IndexNow: {waiting} waiting. {announcing.why}".rstrip())
         if detailed:
             say(f"    The key is at {announcing.key_location}")
-    for stray in status.strays:
-        show_refusal(stray, "  Not read")
     if detailed:
         for release in ([live] if live else []) + status.history:
             _show_release(release, release is live)
@@ -308,12 +315,15 @@ def show_explanation(found: Explanation) -> None:
     say(found.url, bold=True)
     verdict = "Allowed" if found.allowed else "Blocked"
     say(f"{verdict} for {found.agent}", "green" if found.allowed else "red")
-    say(f"  Group: {', '.join(found.group) or 'none'}. {found.group_reason}")
+    if found.agent_note:
+        say(f"  {found.agent_note}", "yellow")
+    say(f"  Group: {', '.join(found.group) or 'none'}. {found.group_reason}".rstrip())
     if found.winner is None:
         say("  No rule matches.")
     for each in [found.winner, *found.beaten] if found.winner else ():
         label = "Decided by" if each is found.winner else "  It beats"
-        say(f"  {label} {each.rule}  ({locate(each.file, each.line)})")
+        setting = f"{each.setting} at " if each.setting else ""
+        say(f"  {label} {each.rule}  ({setting}{locate(each.file, each.line)})")
     if found.beaten:
         say("  The longest rule wins, and Allow wins a tie.")
     say("Listed" if found.listed else "Not listed", "green" if found.listed else "yellow")

@@ -11,15 +11,16 @@ from functools import cache, partial
 from itertools import chain, pairwise
 
 from waypost.dates import w3c
-from waypost.diagnose.status import broken_alias
+from waypost.diagnose.problems import broken_alias
 from waypost.errors import Misuse, Refused, quoted
 from waypost.findings import ADVICE
 from waypost.hosts import normalise_host, without_localhost
 from waypost.releases.effects import rules_of
 from waypost.releases.history import History
+from waypost.robots.agents import groups_for, token_for
 from waypost.robots.matcher import GOOGLEBOT, Matcher
-from waypost.robots.parser import Rule, parse_robots, product_token
-from waypost.settings.compiler import find_rule
+from waypost.robots.parser import Rule, parse_robots
+from waypost.settings.origins import RuleOrigins
 from waypost.settings.policy import INDEX_PATH, Policy
 from waypost.sitemaps.diff import LineFinder
 from waypost.sitemaps.format import lastmod_of
@@ -47,6 +48,7 @@ class RuleMatch:
     rule: str
     file: str
     line: int | None
+    setting: str | None = None  # the key that stands there, if it is not the rule itself
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,6 +94,7 @@ class Explanation:
     left_out: list[Omission]
     notes: list[str]
     history: list[PastChange]
+    agent_note: str = ""  # how `agent` came from what was given, and names that are close to it
     ok: bool = True
 
 
@@ -105,14 +108,17 @@ def explain(store: Store, given: str, agent: str = GOOGLEBOT, now: float = 0) ->
     if source is None or source.state.live.settings is None:
         raise Refused(host, *broken_alias(policy))
     settings = source.state.live.settings
-    agent = _token(agent)
-    matcher, reason = _matcher(settings.policy, agent)
-    rules = list(dict.fromkeys(matcher.matching(path)))
-    matches = [_locate(settings, rule) for rule in rules]
+    robots = parse_robots(rules_of(settings.policy).encode())
+    agent, agent_note = token_for(agent, robots)
+    groups, reason = groups_for(robots, agent)
+    rules = list(dict.fromkeys(Matcher(robots, agent, groups).matching(path)))
+    matches = list(_locate(settings, rules, agent))
     is_served = policy.serves_sitemaps and scheme == policy.scheme
     listings = list(_listings(store, snapshot, policy, path)) if is_served else []
     url = f"{scheme}://{host}{path}"
-    wanted = {url, path} if scheme == policy.scheme else {url}
+    # A row with the other scheme is the likeliest reason why the URL with this one is missing.
+    spellings = {path, f"http://{host}{path}", f"https://{host}{path}"}
+    wanted = spellings if scheme == policy.scheme else {url}
     left_out = [] if listings else list(_omissions(store, snapshot, wanted))
     if is_served and not listings and not left_out:
         notes.append("No manifest of the live release holds this URL.")
@@ -123,7 +129,7 @@ def explain(store: Store, given: str, agent: str = GOOGLEBOT, now: float = 0) ->
         url,
         agent,
         allowed=not rules or rules[0].allow,
-        group=list(dict.fromkeys(each for group in matcher.groups for each in group.agents)),
+        group=list(dict.fromkeys(each for group in groups for each in group.agents)),
         group_reason=reason,
         winner=matches[0] if matches else None,
         beaten=matches[1:],
@@ -132,6 +138,7 @@ def explain(store: Store, given: str, agent: str = GOOGLEBOT, now: float = 0) ->
         left_out=left_out[:_MAX_REASONS],
         notes=notes,
         history=_past(History(store, snapshot, int(now or time.time())), path),
+        agent_note=agent_note,
     )
 
 
@@ -155,15 +162,6 @@ def _split(given: str) -> tuple[str, str, str]:
     return scheme[:-1] if is_plain else "", without_localhost(host), "/" + rest
 
 
-def _token(agent: str) -> str:
-    """Crawlers look for their short name, also when people paste the whole User-Agent."""
-    inner = re.search(r"compatible; *([A-Za-z_-]+)", agent)
-    token = inner[1] if inner else product_token(agent.strip())
-    if not token and agent.strip() != "*":
-        raise Misuse(f"{quoted(agent)} is no crawler's name. Give one such as Googlebot.")
-    return token or "*"
-
-
 def _live(store: Store, host: str) -> tuple[Snapshot, Settings]:
     snapshot = resolve_host(store, host)
     if snapshot.state.live.settings:
@@ -171,26 +169,20 @@ def _live(store: Store, host: str) -> tuple[Snapshot, Settings]:
     if snapshot.is_known:
         remedy = f"Run waypost build {snapshot.host}, which also says if it is refused."
         raise Refused(snapshot.host, "Nothing of this host is live yet.", remedy)
+    if "." not in host:
+        remedy = "Start with the host, as in https://example.com/page."
+        raise Refused(host, "It is taken for a host, and there is none of that name.", remedy)
     raise Refused(host, f"It is not in {store.location}.", "waypost status lists the hosts.")
 
 
-def _matcher(policy: Policy, agent: str) -> tuple[Matcher, str]:
-    robots = parse_robots(rules_of(policy).encode())
-    matcher = Matcher(robots, agent)
-    if matcher.is_named:
-        return matcher, f"It names {agent}, so the * rules do not apply."
-    # Googlebot-Image, -News and -Video answer to Googlebot as well.
-    if agent.lower().startswith("googlebot-") and (parent := Matcher(robots, GOOGLEBOT)).is_named:
-        return parent, f"No group names {agent}, which then obeys {GOOGLEBOT}'s."
-    if matcher.groups:
-        return matcher, f"No group names {agent}, so * applies."
-    return matcher, f"No group names {agent} and there is no * group."
-
-
-def _locate(settings: Settings, rule: Rule) -> RuleMatch:
-    if not settings.policy.crawl:
-        return RuleMatch(str(rule), "crawl = false", None)
-    return RuleMatch(str(rule), *find_rule(settings.files, rule.pattern, rule.line))
+def _locate(settings: Settings, rules: list[Rule], agent: str) -> Iterator[RuleMatch]:
+    origins = RuleOrigins(settings.files, settings.policy.rules)
+    for rule in rules:
+        if settings.policy.crawl:
+            setting = "block_ai" if origins.is_from_block_ai(rule.line) else None
+            yield RuleMatch(str(rule), *origins.of(rule.line, agent), setting)
+        else:
+            yield RuleMatch(str(rule), "crawl = false", None)
 
 
 def _notes(snapshot: Snapshot, policy: Policy, host: str, scheme: str) -> Iterator[str]:

@@ -1,11 +1,19 @@
 """How a host stands. The names of these fields are public: they appear in --json."""
 
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from operator import attrgetter
 
 from waypost.dates import w3c
+from waypost.diagnose.problems import (
+    Problem,
+    broken_alias,
+    lost_report,
+    page_problems,
+    rule_problems,
+)
 from waypost.errors import Refusal, Refused
 from waypost.hosts import is_site
 from waypost.keys import SITES, why_stray
@@ -16,6 +24,7 @@ from waypost.reports import Report
 from waypost.settings.policy import DEFAULTS_FILE, SITE_FILE, Policy
 from waypost.sitemaps.diff import Change
 from waypost.state.cursor import read_cursor
+from waypost.state.each_host import for_each_host
 from waypost.state.jobs import (
     current,
     deleted_sections,
@@ -25,7 +34,7 @@ from waypost.state.jobs import (
 from waypost.state.model import SETTINGS, Alert, LastRefused, Release
 from waypost.state.objects import read_report
 from waypost.state.releases import recent_alerts
-from waypost.state.snapshots import Snapshot, only_one, source_of_rules
+from waypost.state.snapshots import Snapshot, only_one, read_snapshot, source_of_rules
 from waypost.stores.base import Store
 
 # The longest that the builder function can run.
@@ -78,6 +87,8 @@ class HostStatus:
     alerts: list[Alert] = field(default_factory=list)
     last_refused: LastRefused | None = None
     indexnow: IndexNowStatus | None = None  # None if it is off
+    # All of the above that wants a look, and more, the gravest first.
+    problems: list[Problem] = field(default_factory=list)
 
     @property
     def needs_attention(self) -> bool:
@@ -86,8 +97,9 @@ class HostStatus:
 
 def host_status(store: Store, snapshot: Snapshot, now: float, *, reports: bool) -> HostStatus:
     state, policy = snapshot.state, snapshot.state.policy
+    history, source = History(store, snapshot, int(now)), source_of_rules(store, snapshot)
     # Only for one host, since the older ones cost a read each.
-    releases = [*(History(store, snapshot, int(now)).releases() if reports else state.releases)]
+    releases = [*(history.releases() if reports else state.releases)]
     summaries = list(map(_release, releases, [*releases[1:], None]))
     waiting = _waiting(snapshot)
     status = HostStatus(
@@ -97,7 +109,7 @@ def host_status(store: Store, snapshot: Snapshot, now: float, *, reports: bool) 
         crawl=policy.crawl if policy else True,
         alias_of=policy.alias_of if policy else None,
         sections=list(_sections(snapshot)),
-        refusals=_refusals(store, snapshot),
+        refusals=_refusals(snapshot, source),
         pending=list(waiting),
         overdue=any(now - since > _OVERDUE_SECONDS for since in waiting.values()),
         strays=[
@@ -107,9 +119,51 @@ def host_status(store: Store, snapshot: Snapshot, now: float, *, reports: bool) 
         ],
         alerts=recent_alerts(state, now),
         last_refused=max(state.last_refused.values(), key=attrgetter("at"), default=None),
-        indexnow=_indexnow(History(store, snapshot, int(now))),
+        indexnow=_indexnow(history),
     )
-    return replace(status, reports=_reports(store, snapshot)) if reports else status
+    problems = list(_problems(status, snapshot, source))
+    if reports:
+        found = [(name, read_report(store, key)) for name, key in _report_keys(snapshot) if key]
+        status = replace(status, reports=[report for _, report in found if report])
+        problems += [lost_report(snapshot.host, name) for name, report in found if not report]
+        problems += page_problems(history)
+    return replace(status, problems=sorted(problems, key=attrgetter("rank")))
+
+
+def host_statuses(
+    store: Store,
+    hosts: Sequence[str],
+    now: float,
+    errors: dict[str, str],
+    *,
+    reports: bool = False,
+    patience: float | None = None,
+) -> list[HostStatus]:
+    """By name. A host that cannot be read has that as its problem, and goes into `errors`."""
+
+    def status(host: str) -> HostStatus:
+        return host_status(store, read_snapshot(store, host), now, reports=reports)
+
+    found = {each.host: each for each in for_each_host(hosts, status, errors, patience=patience)}
+    return [
+        found.get(host) or HostStatus(host, problems=[Problem.of("unreadable", errors[host])])
+        for host in hosts
+    ]
+
+
+def gravest_first(statuses: Sequence[HostStatus]) -> list[HostStatus]:
+    return sorted(statuses, key=lambda each: each.problems[0].rank if each.problems else math.inf)
+
+
+def summary_of(statuses: Sequence[HostStatus]) -> str:
+    troubled = sum(bool(each.problems) for each in statuses)
+    waiting = sum(bool(each.pending) for each in statuses)
+    parts = [
+        f"{len(statuses):,} host{'s' * (len(statuses) != 1)}",
+        f"{troubled:,} with problems" if troubled else "none with problems",
+        *([f"{waiting:,} not built yet"] if waiting else []),
+    ]
+    return ", ".join(parts)
 
 
 def strays_outside_hosts(store: Store) -> list[Refusal]:
@@ -122,6 +176,7 @@ def strays_outside_hosts(store: Store) -> list[Refusal]:
 
 
 def _release(release: Release, before: Release | None) -> ReleaseStatus:
+    is_same = before is not None and release.settings == before.settings
     # Where the release before is not kept, nothing is known to have changed.
     is_known = release.number == (before.number if before else 0) + 1
     return ReleaseStatus(
@@ -130,7 +185,7 @@ def _release(release: Release, before: Release | None) -> ReleaseStatus:
         release.cause,
         urls=sum(section.urls for section in release.sections.values()),
         pages=len(release.pages),
-        rules_changed=is_known and _in_effect(release) != _in_effect(before),
+        rules_changed=is_known and not is_same and _in_effect(release) != _in_effect(before),
         changes=release.changes,
     )
 
@@ -189,7 +244,7 @@ def _waiting(snapshot: Snapshot) -> dict[str, int]:
     return waiting | dict.fromkeys(sorted(deleted_sections(snapshot)), 2**62)
 
 
-def _refusals(store: Store, snapshot: Snapshot) -> list[Refusal]:
+def _refusals(snapshot: Snapshot, source: Snapshot | None) -> list[Refusal]:
     sources, policy = snapshot.sources, snapshot.state.policy
     results = (current(snapshot, name) for name in sorted(snapshot.state.seen))
     refusals = [seen.refusal for seen in results if seen and seen.refusal]
@@ -198,7 +253,7 @@ def _refusals(store: Store, snapshot: Snapshot) -> list[Refusal]:
             only_one(items)
         except Refused as error:
             refusals.append(error.refusal)
-    if policy and source_of_rules(store, snapshot) is None:
+    if policy and source is None:
         refusals.append(Refusal(SITE_FILE, None, *broken_alias(policy)))
     for job in jobs(snapshot):
         attempt = snapshot.state.attempts.get(job.section)
@@ -209,15 +264,25 @@ def _refusals(store: Store, snapshot: Snapshot) -> list[Refusal]:
     return list(dict.fromkeys(refusals))
 
 
-def _reports(store: Store, snapshot: Snapshot) -> list[Report]:
+def _problems(status: HostStatus, snapshot: Snapshot, source: Snapshot | None) -> Iterator[Problem]:
+    for refusal in status.refusals:
+        is_alias = snapshot.policy and refusal.cause == broken_alias(snapshot.policy)[0]
+        yield Problem.of_refusal("broken_alias" if is_alias else "refused", refusal)
+    for last in snapshot.state.last_refused.values():
+        yield Problem.of_refusal("publish_refused", last.refusal, last.at)
+    if status.overdue:
+        detail = f"The builder has not built {', '.join(status.pending)}."
+        yield Problem.of("overdue", detail, "waypost build does it now.")
+    yield from rule_problems(snapshot, source) if source else ()
+    yield from map(Problem.of_alert, status.alerts)
+    yield from (Problem.of_refusal("not_read", stray) for stray in status.strays)
+
+
+def _report_keys(snapshot: Snapshot) -> Iterator[tuple[str, str]]:
+    """What each is about, and its key: those of what is live, then of what is refused."""
     live = snapshot.state.live
-    keys = [live.settings.report] if live.settings else []
-    keys += [section.report for _, section in sorted(live.sections.items())]
-    results = (current(snapshot, name) for name in sorted(snapshot.sources.sections))
-    keys += [seen.report for seen in results if seen and seen.refusal]
-    return [report for key in keys if (report := read_report(store, key))]
-
-
-def broken_alias(policy: Policy) -> tuple[str, str]:
-    cause = f"{policy.alias_of} has no live rules of its own, so this host answers 503."
-    return cause, "Publish it, or change alias_of."
+    yield "the settings", live.settings.report if live.settings else ""
+    yield from ((name, section.report) for name, section in sorted(live.sections.items()))
+    for name in sorted(snapshot.sources.sections):
+        if (seen := current(snapshot, name)) and seen.refusal:
+            yield name, seen.report

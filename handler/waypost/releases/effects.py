@@ -11,7 +11,7 @@ from waypost.reports import Report
 from waypost.robots.format import BLOCK_ALL
 from waypost.robots.matcher import matcher_for
 from waypost.sections.guards import refusal_for
-from waypost.settings.compiler import find_rule
+from waypost.settings.origins import RuleOrigins
 from waypost.settings.policy import DEFAULTS_FILE, ROBOTS_FILE, SITE_FILE, Policy
 from waypost.settings.schema import line_of
 from waypost.sitemaps.diff import diff_releases
@@ -105,7 +105,7 @@ def judge_rules(
     for agent in ("bingbot", "*"):
         was, now = (matcher_for(rules_of(each), agent).blocking("/") for each in (before, after))
         if now and not was:
-            place = find_rule(files, now.pattern, now.line) if after.crawl else (file, None)
+            place = RuleOrigins(files, after.rules).of(now.line) if after.crawl else (file, None)
             cautions.add("crawler_blocked", *place, f"{quoted(str(now))} blocks / for {agent}")
     closed, still = (
         [rule for rule in matcher_for(rules_of(each)).rules if not rule.allow]

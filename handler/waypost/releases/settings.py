@@ -14,7 +14,8 @@ from waypost.reports import FileNote, Report
 from waypost.robots.matcher import matcher_for
 from waypost.robots.parser import parse_robots
 from waypost.sections.guards import check_strict
-from waypost.settings.compiler import compile_policy, find_rule, merged_settings, rule_key
+from waypost.settings.compiler import compile_policy, merged_settings, rule_key
+from waypost.settings.origins import RuleOrigins
 from waypost.settings.policy import ROBOTS_FILE, SITE_FILE, Policy
 from waypost.settings.schema import SiteFile, line_of, parse_site_file
 from waypost.state.model import Settings
@@ -174,7 +175,7 @@ def _check_block(store: Store, before: Policy, after: Policy, files: Mapping[str
         return
     rule = matcher_for(after.rules).blocking("/")
     if after.serves_sitemaps and rule:
-        file, line = find_rule(files, rule.pattern, rule.line)
+        file, line = RuleOrigins(files, after.rules).of(rule.line)
         what = repr(str(rule))
     else:
         key = "alias_of" if after.crawl else "crawl"

@@ -24,13 +24,12 @@ _ASSET_PATHS = [
 class Lint(NamedTuple):
     code: str
     line: int
-    subject: str  # the agent or pattern, for finding it again in site.toml
     detail: str
 
 
 def lint(robots: Robots) -> Iterator[Lint]:
     yield from _dropped_rules(robots)
-    yield from _blocked_sitemaps(robots)
+    yield from blocked_sitemaps(robots)
     yield from _blocked_assets(robots)
     for group in robots.groups:
         for rule in group.rules:
@@ -38,15 +37,15 @@ def lint(robots: Robots) -> Iterator[Lint]:
                 yield _about(rule, "rule_never_matches", why)
     for line, name, text in robots.skipped:
         if name == "noindex":
-            yield Lint("disallow_to_deindex", line, text, "Google ignores Noindex in robots.txt")
+            yield Lint("disallow_to_deindex", line, "Google ignores Noindex in robots.txt")
         elif name in ("allow", "disallow"):
-            yield Lint("rule_never_matches", line, text, f"{quoted(text)} has no User-agent")
+            yield Lint("rule_never_matches", line, f"{quoted(text)} has no User-agent")
         elif name not in _OTHER_FIELDS:
-            yield Lint("unreadable_line", line, text, quoted(text))
+            yield Lint("unreadable_line", line, quoted(text))
 
 
 def _about(rule: Rule, code: str, detail: str) -> Lint:
-    return Lint(code, rule.line, rule.pattern, f"{quoted(str(rule))} {detail}")
+    return Lint(code, rule.line, f"{quoted(str(rule))} {detail}")
 
 
 def _dropped_rules(robots: Robots) -> Iterator[Lint]:
@@ -71,14 +70,14 @@ def _dropped_rules(robots: Robots) -> Iterator[Lint]:
             group = own.groups[0]
             agent = next(each for each in group.agents if product_token(each).lower() == token)
             detail = f"{quoted(agent)} is not bound by {quoted(str(rule))}"
-            yield Lint("group_drops_rules", group.line, agent, detail)
+            yield Lint("group_drops_rules", group.line, detail)
 
 
 def _sample_path(pattern: str) -> str:
     return "/" + pattern.removesuffix("$").replace("*", "x").removeprefix("/")
 
 
-def _blocked_sitemaps(robots: Robots) -> Iterator[Lint]:
+def blocked_sitemaps(robots: Robots) -> Iterator[Lint]:
     blocking: dict[Rule, str] = {}
     for agent in _SITEMAP_READERS:
         matcher = Matcher(robots, agent)

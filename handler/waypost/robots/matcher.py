@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from waypost.robots.parser import Robots, Rule, parse_robots
+from waypost.robots.parser import Group, Robots, Rule, parse_robots
 
 GOOGLEBOT = "Googlebot"
 
@@ -37,10 +37,12 @@ class _Pattern:
 class Matcher:
     """The rules that bind one crawler."""
 
-    def __init__(self, robots: Robots, agent: str) -> None:
-        named = [group for group in robots.groups if agent and group.names(agent)]
-        self.is_named = bool(named)
-        self.groups = named or [group for group in robots.groups if group.is_global]
+    def __init__(self, robots: Robots, agent: str, groups: list[Group] | None = None) -> None:
+        """`groups` is for a crawler that does not choose them as Googlebot does."""
+        if groups is None:
+            named = [group for group in robots.groups if agent and group.names(agent)]
+            groups = named or [group for group in robots.groups if group.is_global]
+        self.groups = groups
         self.rules = [rule for group in self.groups for rule in group.rules if rule.pattern]
         self._by_prefix: dict[str, list[_Pattern]] = {}
         for rule in self.rules:

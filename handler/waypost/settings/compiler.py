@@ -6,18 +6,20 @@ from dataclasses import fields
 from fnmatch import fnmatchcase
 from ipaddress import ip_address
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
 from waypost.digests import digest_text
 from waypost.errors import Refused, quoted
 from waypost.findings import Findings
 from waypost.hosts import WILDCARD
 from waypost.limits import MAX_ROBOTS_BYTES
+from waypost.robots.agents import AI_CRAWLERS
 from waypost.robots.format import ALLOW_ALL, render_group
 from waypost.robots.lint import lint
 from waypost.robots.matcher import GOOGLEBOT, Matcher
 from waypost.robots.parser import Robots, parse_robots
 from waypost.settings.mistakes import line_of, nearest
+from waypost.settings.origins import RuleOrigins
 from waypost.settings.policy import (
     DEFAULTS_FILE,
     INDEX_PATH,
@@ -27,24 +29,10 @@ from waypost.settings.policy import (
     SITE_FILE,
     Policy,
 )
-from waypost.settings.schema import GroupTable, Purpose, SectionTable, SiteFile, parse_site_file
+from waypost.settings.schema import GroupTable, SectionTable, SiteFile, parse_site_file
 from waypost.settings.templates import as_noted
 from waypost.urls import BadUrl, normalise_url
 
-AI_CRAWLERS: dict[Purpose, tuple[str, ...]] = {
-    "training": (
-        *("GPTBot", "ClaudeBot", "Google-Extended", "Applebot-Extended"),
-        *("meta-externalagent", "Amazonbot", "CCBot", "Bytespider", "AI2Bot"),
-    ),
-    "search": (
-        *("OAI-SearchBot", "Claude-SearchBot", "PerplexityBot"),
-        *("Amzn-SearchBot", "meta-webindexer", "DuckAssistBot", "MistralAI-Index"),
-    ),
-    "user": (
-        *("ChatGPT-User", "Claude-User", "Perplexity-User"),
-        *("meta-externalfetcher", "Amzn-User", "MistralAI-User"),
-    ),
-}
 _SIGNALS = ("search", "ai-input", "ai-train")
 _RULE_KEYS = ("group", "block_ai", "content_signal")
 _LOCAL_NAME = re.compile(r"[^.]*|.*\.(localhost|local|localdomain|internal|lan)")
@@ -88,9 +76,9 @@ def compile_policy(host: str, files: Mapping[str, str], warnings: Findings) -> P
             f"robots.txt would be {size:,} bytes, and crawlers stop reading at 500 KiB.",
             "Replace long lists of paths with prefixes or wildcards.",
         )
+    origins = RuleOrigins(files, rules)
     for advice in lint(robots):
-        place = find_rule(files, advice.subject, advice.line)
-        warnings.add(advice.code, *place, advice.detail)
+        warnings.add(advice.code, *origins.of(advice.line), advice.detail)
     _warn_of_sitemaps(host, policy, robots, files, warnings)
     _warn_of_keys(site, files, warnings)
     return policy
@@ -149,18 +137,6 @@ def _find_key(files: Mapping[str, str], key: str) -> tuple[str, int]:
     is_own = key in parse_site_file(SITE_FILE, files.get(SITE_FILE, "")).model_fields_set
     name = SITE_FILE if is_own else DEFAULTS_FILE
     return name, line_of(files.get(name, ""), key)
-
-
-def find_rule(files: Mapping[str, str], subject: str, line: int) -> tuple[str, int | None]:
-    """The file and line that gave rise to a line of the served robots.txt."""
-    if ROBOTS_FILE in files:
-        return ROBOTS_FILE, line
-    spellings = [f"{mark}{text}{mark}" for text in (subject, unquote(subject)) for mark in "\"'"]
-    for name in (SITE_FILE, DEFAULTS_FILE):
-        for number, text in enumerate(files.get(name, "").split("\n"), 1):
-            if any(spelling in text for spelling in spellings):
-                return name, number
-    return SITE_FILE, None
 
 
 def merged_settings(host: str, files: Mapping[str, str]) -> SiteFile:

@@ -5,7 +5,7 @@ import io
 import json
 import tempfile
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial, reduce
 from itertools import chain, groupby, islice
 from operator import attrgetter
@@ -78,8 +78,16 @@ def lines_in(stream: IO[bytes]) -> Iterator[str]:
 
 def stored_lines(store: Store, key: str) -> Generator[str, None, None]:
     if key:
-        with store.open(key) as stream:
+        with store.open(key) as stream, _unzipping(key):
             yield from lines_in(stream)
+
+
+@contextmanager
+def _unzipping(key: str) -> Iterator[None]:
+    try:
+        yield
+    except (EOFError, OSError, ValueError, isal_zlib.error) as error:  # type: ignore[misc]
+        raise damaged(key) from error
 
 
 def stored_chunks(store: Store, key: str) -> Iterator[bytes]:
@@ -94,10 +102,8 @@ def page_blocks(store: Store, page: Page) -> Iterator[list[str]]:
     """The lines of a stored page, unzipped a block at a time. Conflict if it is gone."""
     with store.open(page.key) as stream:
         unzipped = igzip.open(io.BytesIO(stream.read()))  # type: ignore[no-untyped-call]
-    try:
+    with _unzipping(page.key):
         yield from line_blocks(iter(partial(unzipped.read, 1 << 18), b""))
-    except (EOFError, OSError, ValueError, isal_zlib.error) as error:  # type: ignore[misc]
-        raise damaged(page.key) from error
 
 
 def surviving_blocks(store: Store, page: Page) -> Iterator[list[str]]:

@@ -1,0 +1,116 @@
+"""What is wrong with a host, in the words that `status` and the preview share."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Self
+
+from waypost.errors import Refusal, locate, quoted
+from waypost.findings import ADVICE
+from waypost.releases.history import History
+from waypost.robots.lint import blocked_sitemaps
+from waypost.robots.matcher import GOOGLEBOT, Matcher
+from waypost.robots.parser import parse_robots
+from waypost.settings.origins import RuleOrigins
+from waypost.settings.policy import Policy
+from waypost.state.model import Alert
+from waypost.state.snapshots import Snapshot
+
+# The gravest first. The codes are public: they appear in --json.
+HOST_PROBLEMS = {
+    "unreadable": "Cannot be read",
+    "broken_alias": "Answers 503",
+    "damaged": "Stored page damaged",
+    "refused": "Upload refused",
+    "publish_refused": "Publish refused",
+    "overdue": "Overdue",
+    "all_blocked": "Blocks all crawling",
+    "sitemap_blocked": "Blocks its sitemap",
+    "alert": "Alert",
+    "not_read": "File not read",
+    "report_lost": "Report lost",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """The names of these fields are public."""
+
+    code: str
+    message: str
+    detail: str
+    remedy: str = ""  # "" where the detail ends with one
+    at: str | None = None
+
+    @classmethod
+    def of(cls, code: str, detail: str, remedy: str = "", at: str | None = None) -> Self:
+        return cls(code, HOST_PROBLEMS[code], detail, remedy, at)
+
+    @classmethod
+    def of_refusal(cls, code: str, refusal: Refusal, at: str | None = None) -> Self:
+        detail = f"{locate(refusal.file, refusal.line)}: {refusal.cause}"
+        return cls.of(code, detail, refusal.remedy, at)
+
+    @classmethod
+    def of_alert(cls, alert: Alert) -> Self:
+        details = "; ".join(f"{locate(e.file, e.line)}: {e.detail}" for e in alert.examples)
+        detail = f"In release {alert.release}, {alert.message} [{alert.code}]. {details}"
+        return cls.of("alert", detail, alert.remedy, alert.at)
+
+    @property
+    def rank(self) -> int:
+        return list(HOST_PROBLEMS).index(self.code)
+
+    @property
+    def is_failure(self) -> bool:
+        """The others may be intended, or do no harm."""
+        return self.rank <= list(HOST_PROBLEMS).index("overdue")
+
+
+def broken_alias(policy: Policy) -> tuple[str, str]:
+    cause = f"{policy.alias_of} has no live rules of its own, so this host answers 503."
+    return cause, "Publish it, or change alias_of."
+
+
+def rule_problems(snapshot: Snapshot, source: Snapshot) -> Iterator[Problem]:
+    """`source` is the host whose rules it serves. A host's own crawl = false is no problem."""
+    own, settings = snapshot.policy, source.state.live.settings
+    if own is None or settings is None or not own.crawl:
+        return
+    remedy = "If that is intended, say so with crawl = false in this host's site.toml."
+    whose = f"It is an alias of {source.host}, where " if own.alias_of else ""
+    if not settings.policy.crawl:
+        yield Problem.of("all_blocked", f"{whose}crawl is false.", remedy)
+    elif found := _blocking(settings.policy.rules):
+        code, line, what = found
+        place = locate(*RuleOrigins(settings.files, settings.policy.rules).of(line))
+        if code == "all_blocked":
+            yield Problem.of(code, f"{whose}{place}: {what}.", remedy)
+        elif any(snapshot.state.live.served_pages.values()):
+            yield Problem.of(code, f"{place}: {what}.", ADVICE[code][1])
+
+
+@lru_cache(maxsize=64)
+def _blocking(rules: str) -> tuple[str, int, str] | None:
+    """The code, line and words for a rule that shuts out too much. Many hosts share their rules."""
+    robots = parse_robots(rules.encode())
+    if rule := Matcher(robots, GOOGLEBOT).blocking("/"):
+        return "all_blocked", rule.line, f"{quoted(str(rule))} blocks / for {GOOGLEBOT}"
+    return next(blocked_sitemaps(robots), None)
+
+
+def page_problems(history: History) -> Iterator[Problem]:
+    """Live pages that are gone or of the wrong size. It costs a listing."""
+    sizes = {item.key: item.size for item in history.items}
+    rebuild = f"waypost build {history.snapshot.host} --force"
+    for name, page in history.snapshot.state.live.pages.items():
+        if page.key not in sizes:
+            yield Problem.of("damaged", f"{name} is missing.", f"Run {rebuild}.")
+        elif sizes[page.key] != page.gzip_bytes:
+            detail = f"{name} has {sizes[page.key]:,} of its {page.gzip_bytes:,} bytes."
+            yield Problem.of("damaged", detail, f"Delete {page.key} and run {rebuild}.")
+
+
+def lost_report(host: str, source: str) -> Problem:
+    detail = f"The report on {source} is missing or damaged. Crawlers are not affected."
+    return Problem.of("report_lost", detail, f"Run waypost build {host} --force to write it again.")

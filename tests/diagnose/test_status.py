@@ -1,0 +1,74 @@
+import json
+
+import pytest
+
+from tests.support.servers import waypost
+from tests.support.world import HOST, World, numbered
+
+BLOCK = "User-agent: *\nDisallow: /"
+
+
+def codes(status):
+    return [each.code for each in status.problems]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "code", "words"),
+    [
+        ("robots.txt", BLOCK, "all_blocked", "robots.txt:2: 'Disallow: /' blocks / for Googlebot"),
+        ("robots.txt", f"{BLOCK}*.xml", "sitemap_blocked", "robots.txt:2: 'Disallow: /*.xml'"),
+        ("site.toml", 'alias_of = "gone.example"', "broken_alias", "answers 503"),
+        ("more.txt", "", "refused", "more.txt: It yields no URL."),
+        ("more.xlsx", "", "not_read", "more.xlsx: It is not"),
+    ],
+)
+def test_each_problem_has_its_cause_and_remedy(name, content, code, words, world):
+    world.upload("pages.txt", ["/a"])
+    world.upload(name, content)
+    world.sync()
+    (problem,) = world.status().problems
+    assert (problem.code, words in problem.detail, bool(problem.remedy)) == (code, True, True)
+
+
+def test_a_host_that_says_crawl_false_has_no_problem_but_its_alias_has(world):
+    world.build("site.toml", "crawl = false")
+    world.build("site.toml", f'alias_of = "{HOST}"', "www.example.com")
+    assert (codes(world.status()), codes(world.status("www.example.com"))) == ([], ["all_blocked"])
+
+
+def test_a_refused_publish_and_an_alert_are_problems_that_change_no_exit_code(world):
+    for count in (400, 300, 9):
+        world.publish({"pages.txt": numbered(count)})
+    assert (codes(world.status()), world.client.status().ok) == (["publish_refused", "alert"], True)
+
+
+@pytest.mark.parametrize("damage", ["cut page", "no page", "no report"])
+def test_the_remedy_for_a_lost_object_mends_it(damage, world):
+    world.build("pages.txt", ["/a"])
+    section = world.state().live.sections["pages"]
+    key = section.report if damage == "no report" else section.pages[0].key
+    if damage == "cut page":
+        world.store.put(key, world.store.read(key).data[:-9])
+        assert f"Delete {key} and" in world.status().problems[0].remedy
+    world.store.delete(key)
+    (problem,) = world.status().problems
+    assert f"waypost build {HOST} --force" in problem.remedy
+    world.client.build(HOST, force=True)
+    assert (codes(world.status()), world.paths()) == ([], ["/a"])
+
+
+def test_the_command_counts_problem_hosts_and_puts_them_first(directory):
+    world = World(directory)
+    for host in ("a.example", "b.example", "c.example"):
+        world.build("robots.txt", BLOCK if host == "b.example" else "", host)
+    directory.put("built/c.example/state.json", b'{"format": 1, "rev')
+    result = waypost("status", "--store", directory.location)
+    lines = result.stdout.splitlines()
+    assert (result.returncode, lines[0]) == (3, "3 hosts, 2 with problems")
+    assert [line[0] for line in lines[1:] if line[0] != " "] == ["c", "b", "a"]
+    hosts = json.loads(waypost("status", "--json", "--store", directory.location).stdout)["hosts"]
+    assert [[each["code"] for each in host["problems"]] for host in hosts] == [
+        [],
+        ["all_blocked"],
+        ["unreadable"],
+    ]
