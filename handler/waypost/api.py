@@ -28,6 +28,7 @@ from waypost.diagnose.status import host_statuses, strays_outside_hosts
 from waypost.errors import Misuse, Refused, quoted
 from waypost.keys import DEFAULTS_KEY, local_section_of
 from waypost.manifests.local import DEFAULT_SECTION, LocalInputs, Source, collect_inputs
+from waypost.releases.demo import build_demo
 from waypost.releases.history import History, parse_when
 from waypost.releases.indexnow import Call, announce
 from waypost.releases.prune import prune
@@ -361,8 +362,8 @@ class Client:
     @cached_property
     def _context(self) -> BuildContext:
         # Each client gets a new copy of the demo, which no request has built yet.
-        for host in all_hosts(self._unbuilt.store) if self.store == DEMO else ():
-            sync_host(self._unbuilt, host)
+        if self.store == DEMO:
+            build_demo(self._unbuilt, with_large_host=True)
         return self._unbuilt
 
     @contextmanager

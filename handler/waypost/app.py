@@ -22,6 +22,7 @@ from waypost.web.routes import Routes
 from waypost.web.silence import TimedStore
 
 if TYPE_CHECKING:
+    from waypost.diagnose.preview.app import Preview
     from waypost.releases.inline import InlineBuilder
     from waypost.sections.context import BuildContext
 
@@ -53,10 +54,18 @@ def wire_app(config: Config, *, background: bool, store: Store | None = None) ->
     log = Log(config.metrics_namespace)
     routes = wire_routes(config, timed, log, background=background)
 
-    def preview(request: Request, query: bytes) -> Response:
-        from waypost.diagnose.preview import show
+    @cache
+    def wire_preview() -> "Preview":
+        from waypost.diagnose.preview.app import Preview
+        from waypost.releases.inline import InlineBuilder
+        from waypost.sections.context import BuildContext
 
-        return show(timed, config.store, routes.cache.sync, request, query)
+        sync, builder = routes.cache.sync, InlineBuilder(BuildContext(timed), log, background=True)
+        build_later = builder.hand_over if background else lambda host: sync(host, True)
+        return Preview(timed, config.store, sync, build_later)
+
+    def preview(request: Request, query: bytes) -> Response:
+        return wire_preview().respond(request, query)
 
     return starlette_app(routes, timed, config, log, preview if config.local else None)
 

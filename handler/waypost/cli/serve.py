@@ -13,6 +13,8 @@ from waypost.cli.output import failures_reported, say
 from waypost.config import Config
 from waypost.errors import Misuse, StoreError
 from waypost.hosts import WILDCARD
+from waypost.releases.demo import build_demo
+from waypost.sections.context import BuildContext
 from waypost.state.snapshots import all_hosts
 from waypost.stores.base import Store
 from waypost.stores.locations import DEMO, open_store
@@ -34,6 +36,9 @@ def serve(
         location = store or DEMO
         config = Config.from_env({**os.environ, "WAYPOST_STORE": location, "WAYPOST_LOCAL": "1"})
         opened = open_store(location, fail_fast=True)
+        if location == DEMO:
+            # The first request for the large host builds it, so that the start is quick.
+            build_demo(BuildContext(opened), with_large_host=False)
         listener = _listen(bind, port)
     app = wire_app(config, background=True, store=opened)
     _welcome(opened, location == DEMO, *listener.getsockname()[:2])

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, fields, replace
 from functools import partial
+from typing import Protocol
 
 import orjson
 
@@ -59,6 +60,10 @@ class Diff:
     urls: list[ChangedUrl] = field(default_factory=list)  # the first of each kind
     notes: list[str] = field(default_factory=list)
     ok: bool = True
+
+
+class ChangesSink(Protocol):
+    def write(self, urls: Iterable[ChangedUrl]) -> None: ...
 
 
 class ChangesFile:
@@ -115,7 +120,7 @@ def diff(
     old: Release,
     new: Release,
     section: str | None = None,
-    changes: ChangesFile | None = None,
+    changes: ChangesSink | None = None,
 ) -> Diff:
     folders: defaultdict[str, Counter[str]] = defaultdict(Counter)
     first: dict[str, list[ChangedUrl]] = {kind: [] for kind in KINDS}

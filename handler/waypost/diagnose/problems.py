@@ -41,6 +41,7 @@ class Problem:
     detail: str
     remedy: str = ""  # "" where the detail ends with one
     at: str | None = None
+    release: int | None = None  # the one that an alert is about
 
     @classmethod
     def of(cls, code: str, detail: str, remedy: str = "", at: str | None = None) -> Self:
@@ -55,7 +56,7 @@ class Problem:
     def of_alert(cls, alert: Alert) -> Self:
         details = "; ".join(f"{locate(e.file, e.line)}: {e.detail}" for e in alert.examples)
         detail = f"In release {alert.release}, {alert.message} [{alert.code}]. {details}"
-        return cls.of("alert", detail, alert.remedy, alert.at)
+        return cls("alert", HOST_PROBLEMS["alert"], detail, alert.remedy, alert.at, alert.release)
 
     @property
     def rank(self) -> int:

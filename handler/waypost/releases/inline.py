@@ -28,10 +28,11 @@ class InlineBuilder:
             # Whatever stopped the build, the release that we have already read is good.
             self._log.failure(snapshot.host, error)
         if self._background and manifests:
-            self._hand_over(snapshot.host)
+            self.hand_over(snapshot.host)
         return snapshot
 
-    def _hand_over(self, host: str) -> None:
+    def hand_over(self, host: str) -> None:
+        """Build the host in the background, after those that are waiting."""
         with self._lock:
             self._waiting[host] = None
             if not self._is_working:

@@ -20,6 +20,7 @@ from waypost.web.http import (
     Request,
     Response,
     header_map,
+    never_reused,
     unavailable,
 )
 from waypost.web.responder import Responder
@@ -122,7 +123,8 @@ class _Endpoint:
         try:
             if request.path == "/" and request.local_origin and self._preview:
                 return await asyncio.to_thread(self._preview, request, scope["query_string"])
-            return await self._responder.respond(request, on_lambda="aws.event" in scope)
+            response = await self._responder.respond(request, on_lambda="aws.event" in scope)
+            return never_reused(response) if request.local_origin else response
         except Exception as error:
             # Even a fault of ours should tell crawlers to come back.
             return unavailable(describe(error))

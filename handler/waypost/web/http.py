@@ -53,6 +53,12 @@ def unavailable(why: str) -> Response:
     return _UNAVAILABLE._replace(failure=why)
 
 
+def never_reused(response: Response) -> Response:
+    """For a person's own browser, which would otherwise hide a publish for minutes."""
+    headers = dict(response.headers) | {b"cache-control": b"no-store"}
+    return response._replace(headers=list(headers.items()))
+
+
 def header_map(pairs: Iterable[tuple[bytes, bytes]]) -> dict[bytes, bytes]:
     """Repeats are joined, as RFC 9110 says. Two Host headers thus make a malformed one."""
     headers: dict[bytes, bytes] = {}

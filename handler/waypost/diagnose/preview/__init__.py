@@ -1,0 +1,1 @@
+"""The page at / in local mode: what status, diff and explain know, for a browser."""

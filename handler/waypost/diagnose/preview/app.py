@@ -1,0 +1,94 @@
+"""From a request to a view, and from the view to HTML."""
+
+import base64
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from urllib.parse import parse_qsl, urlencode
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from waypost.dates import w3c
+from waypost.diagnose.preview.hosts import find_host, host_list, host_page
+from waypost.diagnose.preview.rows import ROWS, Query, View, readable_host, readable_url
+from waypost.diagnose.preview.urls import changed_urls, left_out_rows, listed_urls
+from waypost.errors import Misuse, Refused, StoreError, locate, quoted
+from waypost.hosts import normalise_site
+from waypost.stores.base import Store
+from waypost.web.host_cache import Sync
+from waypost.web.http import Request, Response
+
+_loader = PackageLoader("waypost.diagnose.preview")
+_templates = Environment(
+    loader=_loader,
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_SCRIPT = _loader.get_source(_templates, "refresh.js")[0]
+_SCRIPT_HASH = base64.b64encode(hashlib.sha256(_SCRIPT.encode()).digest())
+_HEADERS = [
+    (b"content-type", b"text/html; charset=utf-8"),
+    (b"cache-control", b"no-store"),
+    (
+        b"content-security-policy",
+        b"default-src 'none'; style-src 'unsafe-inline'; img-src data:; connect-src 'self'; "
+        b"form-action 'self'; base-uri 'none'; script-src 'sha256-%s'" % _SCRIPT_HASH,
+    ),
+    (b"x-robots-tag", b"noindex"),
+]
+
+
+def _link(**query: object) -> str:
+    # At example.com.localhost, an empty host is what asks for the list.
+    return "/?" + urlencode({key: each for key, each in query.items() if each or key == "host"})
+
+
+_templates.filters.update(
+    number="{:,}".format,
+    count=lambda number, noun: f"{number:,} {noun}{'s' * (number != 1)}",
+    w3c=w3c,
+    readable_host=readable_host,
+    readable_url=readable_url,
+    quoted=quoted,
+)
+_templates.globals.update(link=_link, locate=locate, step=ROWS, script=Markup(_SCRIPT))
+
+
+@dataclass(frozen=True, slots=True)
+class Preview:
+    store: Store
+    label: str  # the store as the user named it
+    sync: Sync
+    build_later: Callable[[str], object]
+
+    def respond(self, request: Request, query_string: bytes) -> Response:
+        query = Query(parse_qsl(query_string.decode(errors="replace"), keep_blank_values=True))
+        is_site_address = ".localhost" in request.local_origin
+        given = query.get("host", request.host if is_site_address else "").strip()
+        host = normalise_site(given) or given
+        status = 200
+        try:
+            name, values = self._view(host, query)
+        except (Misuse, Refused, StoreError) as error:
+            status = 503 if isinstance(error, StoreError) else 404
+            name, values = "error.html", {"message": str(error), "is_failure": status == 503}
+        port = request.local_origin.rpartition("]")[2].removeprefix("http:").partition(":")[2]
+        common = {"store": self.label, "host": host, "port": port, "is_building": False}
+        body = _templates.get_template(name).render(common | values)
+        content = body.encode(errors="backslashreplace")
+        return Response(status, [*_HEADERS, (b"content-length", b"%d" % len(content))], content)
+
+    def _view(self, host: str, query: Query) -> View:
+        if not host:
+            return host_list(self.store, self.build_later, query)
+        snapshot = find_host(self.store, self.sync, host)
+        if "release" in query:
+            return changed_urls(self.store, snapshot, query)
+        if "left_out" in query:
+            return left_out_rows(self.store, snapshot, query)
+        if "page" in query:
+            return listed_urls(self.store, snapshot, query)
+        return host_page(self.store, snapshot, host, query)

@@ -1,0 +1,79 @@
+"""Long lists: searching them, showing them a screen at a time, and spelling them for people."""
+
+import re
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, Generic, TypeVar
+from urllib.parse import unquote
+
+ROWS = 100
+_MAX_SEARCH_CHARS = 300
+_Row = TypeVar("_Row")
+
+View = tuple[str, dict[str, Any]]  # a template, and what it shows
+
+
+class Query(dict[str, str]):
+    @property
+    def position(self) -> int:
+        """The row to show, counted from 1."""
+        given = self.get("from", "").strip()
+        return max(1, int(given[:12])) if given.isascii() and given.isdigit() else 1
+
+    @property
+    def search(self) -> str:
+        return self.get("q", "").strip()
+
+
+@dataclass(frozen=True, slots=True)
+class Screen(Generic[_Row]):
+    rows: list[_Row]
+    skipped: int
+    total: int
+
+
+def screen_of(rows: Iterable[_Row], position: int) -> Screen[_Row]:
+    """The screen that holds a row, counted from 1. Past the end, that is the last one."""
+    rest, shown, skipped, total = iter(rows), [], 0, 0
+    while chunk := list(islice(rest, ROWS)):
+        if total < position:
+            shown, skipped = chunk, total
+        total += len(chunk)
+    return Screen(shown, skipped, total)
+
+
+def rows_before(position: int, total: int) -> int:
+    """What `screen_of` skips, for a list whose length is known."""
+    return max(0, min(position, total) - 1) // ROWS * ROWS
+
+
+def searcher(wanted: str) -> Callable[[str], object]:
+    """Finds text in any case, also where it is percent-encoded or escaped for XML."""
+
+    def spellings(char: str) -> str:
+        if char.isascii() and char.isalnum():
+            return char.lower()
+        cases = {char.lower(), char.upper()}
+        encoded = {"%" + each.encode(errors="replace").hex("%") for each in cases}
+        escaped = {"&": ["&amp;"], "'": ["&apos;"]}.get(char, [])
+        return f"(?:{'|'.join(map(re.escape, sorted({char.lower(), *encoded, *escaped})))})"
+
+    search = re.compile("".join(map(spellings, wanted[:_MAX_SEARCH_CHARS]))).search
+    return lambda text: search(text.lower())
+
+
+def readable_url(url: str) -> str:
+    """/café for /caf%C3%A9, unless decoding would hide something."""
+    text = unquote(url)
+    is_faithful = text.isprintable() and "\ufffd" not in text and not re.search("%(2[F5]|3F)", url)
+    return text if is_faithful else url
+
+
+def readable_host(host: str) -> str:
+    """café.example for xn--caf-dma.example."""
+    with suppress(UnicodeError):
+        text = re.sub(r"\bxn--([^.]+)", lambda label: label[1].encode().decode("punycode"), host)
+        return text if text.isprintable() else host
+    return host

@@ -1,0 +1,50 @@
+"""Build the demo's hosts, and give its shop a week of history to look at."""
+
+import io
+import time
+from dataclasses import replace
+
+from waypost.keys import source_key
+from waypost.manifests.local import LocalInputs
+from waypost.manifests.manifest import File
+from waypost.releases.publish import Guards, note_refusals, plan_publish
+from waypost.releases.sync import sync_host
+from waypost.releases.update import update
+from waypost.releases.updater import StateUpdater
+from waypost.sections.context import BuildContext
+from waypost.state.snapshots import all_hosts
+from waypost.stores.demo import LARGE_HOST, SAMPLES
+
+_SHOP = "shop.example.com"
+
+
+def build_demo(context: BuildContext, *, with_large_host: bool) -> None:
+    """`context` is for a new copy of the demo."""
+    _replay_shop(context)
+    for host in all_hosts(context.store):
+        if with_large_host or host != LARGE_HOST:
+            sync_host(context, host)
+
+
+def _replay_shop(context: BuildContext) -> None:
+    def ago(hours: float) -> BuildContext:
+        return replace(context, clock=lambda: time.time() - hours * 3600)
+
+    def upload(hours: float, folder: str, *names: str) -> None:
+        for name in names:
+            context.store.put(source_key(_SHOP, name), (SAMPLES / folder / name).read_bytes())
+        sync_host(ago(hours), _SHOP)
+
+    upload(150, "earlier", "robots.txt", "products.csv")
+    upload(50, f"sites/{_SHOP}", "robots.txt")
+    added, removed = [_file("new.txt", b"/categories/tins\n")], ["/categories/tools"]
+    update(ago(26), _SHOP, added, removed, "categories", Guards(), lambda _: None)
+    upload(5, f"sites/{_SHOP}", "products.csv")
+    cut_off = _file("products.csv", b"Handle,Status,Updated At\nrye-flour,active,2025-11-03\n")
+    inputs = LocalInputs(sections={"products": [cut_off]})
+    plan = plan_publish(StateUpdater(ago(1), _SHOP), inputs, Guards())
+    note_refusals(ago(1), _SHOP, plan.refusals)
+
+
+def _file(name: str, content: bytes) -> File:
+    return File(name, len(content), lambda: io.BytesIO(content))
