@@ -282,6 +282,8 @@ def show_status(status: HostStatus, *, detailed: bool) -> None:
             f"  {problem.message}{when}: {problem.detail}",
             "red" if problem.is_failure else "yellow",
         )
+        for example in problem.examples[:_SHOWN]:
+            say(f"    {example}")
         if problem.remedy:
             say(f"    > {problem.remedy}")
     if status.pending and not status.overdue:

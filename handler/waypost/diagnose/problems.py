@@ -42,6 +42,7 @@ class Problem:
     remedy: str = ""  # "" where the detail ends with one
     at: str | None = None
     release: int | None = None  # the one that an alert is about
+    examples: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, code: str, detail: str, remedy: str = "", at: str | None = None) -> Self:
@@ -54,9 +55,17 @@ class Problem:
 
     @classmethod
     def of_alert(cls, alert: Alert) -> Self:
-        details = "; ".join(f"{locate(e.file, e.line)}: {e.detail}" for e in alert.examples)
-        detail = f"In release {alert.release}, {alert.message} [{alert.code}]. {details}"
-        return cls("alert", HOST_PROBLEMS["alert"], detail, alert.remedy, alert.at, alert.release)
+        examples = (f"{locate(each.file, each.line)}: {each.detail}" for each in alert.examples)
+        detail = f"In release {alert.release}, {alert.message} [{alert.code}]"
+        return cls(
+            "alert",
+            HOST_PROBLEMS["alert"],
+            detail,
+            alert.remedy,
+            alert.at,
+            alert.release,
+            (*examples,),
+        )
 
     @property
     def rank(self) -> int:

@@ -1,5 +1,6 @@
 """The XML of pages, indexes and news. Each URL is one line, so pages can be read back."""
 
+import re
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -21,6 +22,7 @@ NEWS_HEAD = (
 ).encode()
 PAGE_TAIL = b"</urlset>\n"
 _URL_START = "<url><loc>"
+_PATH = re.compile(f"{_URL_START}https?://[^/]*([^<]*)")
 
 
 def escape_url(url: str) -> str:
@@ -55,6 +57,12 @@ def line_blocks(chunks: Iterable[bytes]) -> Iterator[list[str]]:
 
 def path_of(line: str) -> str:
     return _unescaped(line[line.index("/", len(_URL_START + "https://")) : line.index("</loc>")])
+
+
+def paths_of(lines: Iterable[str]) -> list[str]:
+    """`path_of` for many lines, at a fraction of the cost."""
+    paths = "\n".join(_PATH.findall("\n".join(lines)))
+    return _unescaped(paths).split("\n") if paths else []
 
 
 def loc_of(line: str) -> str:

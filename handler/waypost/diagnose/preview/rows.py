@@ -50,18 +50,15 @@ def rows_before(position: int, total: int) -> int:
 
 
 def searcher(wanted: str) -> Callable[[str], object]:
-    """Finds text in any case, also where it is percent-encoded or escaped for XML."""
+    """Finds words in text that is in lower case, also where they are percent-encoded."""
 
     def spellings(char: str) -> str:
         if char.isascii() and char.isalnum():
             return char.lower()
-        cases = {char.lower(), char.upper()}
-        encoded = {"%" + each.encode(errors="replace").hex("%") for each in cases}
-        escaped = {"&": ["&amp;"], "'": ["&apos;"]}.get(char, [])
-        return f"(?:{'|'.join(map(re.escape, sorted({char.lower(), *encoded, *escaped})))})"
+        encoded = {"%" + each.encode().hex("%") for each in (char.lower(), char.upper())}
+        return f"(?:{'|'.join(map(re.escape, sorted({char.lower(), *encoded})))})"
 
-    search = re.compile("".join(map(spellings, wanted[:_MAX_SEARCH_CHARS]))).search
-    return lambda text: search(text.lower())
+    return re.compile("".join(map(spellings, wanted[:_MAX_SEARCH_CHARS]))).search
 
 
 def readable_url(url: str) -> str:

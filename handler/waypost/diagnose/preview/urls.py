@@ -6,9 +6,9 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from html import unescape
-from itertools import islice
+from itertools import chain, compress, islice
 
-from waypost.diagnose.diff import KINDS, ChangedUrl, diff
+from waypost.diagnose.diff import ChangedUrl, diff
 from waypost.diagnose.preview.rows import (
     ROWS,
     Query,
@@ -23,12 +23,14 @@ from waypost.entries import Entry
 from waypost.errors import Refused, StoreError, locate
 from waypost.findings import ADVICE
 from waypost.releases.history import History, parse_when
-from waypost.sitemaps.format import entry_of, path_of
+from waypost.sitemaps.format import entry_of, paths_of
 from waypost.sitemaps.pages import Page
 from waypost.state.objects import LeftOut, locate_place, page_blocks, read_left_out, read_report
 from waypost.state.snapshots import Snapshot
 from waypost.stores.base import Store
 
+# A larger change is compared only this far until the reader asks for all of it.
+_QUICK_CHANGES = 50_000
 _EVERY_PAGE = "all"
 _ORIGIN = re.compile(r"(?i)^https?://[^/]*")
 # A store that has stopped answering would cost a timeout for every page.
@@ -38,14 +40,16 @@ _MAX_FAILED_PAGES = 3
 class _ChangedUrls:
     """Keeps one screen of a diff's URLs."""
 
-    def __init__(self, kind: str, search: str, position: int) -> None:
-        self._kinds = [kind] if kind else KINDS
-        self._finds, self._position = searcher(search), position
+    def __init__(self, query: Query) -> None:
+        self._query = query
         self.screen: Screen[ChangedUrl] = Screen([], 0, 0)
 
     def write(self, urls: Iterable[ChangedUrl]) -> None:
-        wanted = (url for url in urls if url.change in self._kinds and self._finds(url.loc))
-        self.screen = screen_of(wanted, self._position)
+        query = self._query
+        kind, finds = query.get("change"), searcher(query.search)
+        first = islice(urls, None if query.get("whole") else _QUICK_CHANGES)
+        wanted = (u for u in first if (not kind or u.change == kind) and finds(u.loc.lower()))
+        self.screen = screen_of(wanted, query.position)
 
 
 def changed_urls(store: Store, snapshot: Snapshot, query: Query) -> View:
@@ -53,11 +57,13 @@ def changed_urls(store: Store, snapshot: Snapshot, query: Query) -> View:
     history = History(store, snapshot, int(now))
     start = parse_when(since, now) if since else None
     old, new, notes = history.pair(start, parse_when(query["release"], now))
-    kind, search = query.get("change", ""), query.search
-    changed = _ChangedUrls(kind, search, query.position)
+    changed = _ChangedUrls(query)
+    found = diff(store, snapshot.host, old, new, changes=changed)
+    total = found.added + found.changed + found.removed
     return "release.html", {
         "host": snapshot.host,
-        "diff": diff(store, snapshot.host, old, new, changes=changed),
+        "diff": found,
+        "total": total,
         "release": new,
         "notes": notes,
         "alerts": [
@@ -65,9 +71,11 @@ def changed_urls(store: Store, snapshot: Snapshot, query: Query) -> View:
         ],
         "kept": [span.number for span in history.kept],
         "since": since,
-        "kind": kind,
-        "search": search,
+        "whole": query.get("whole", ""),
+        "kind": query.get("change", ""),
+        "search": query.search,
         "screen": changed.screen,
+        "is_cut": not query.get("whole") and total == _QUICK_CHANGES,
     }
 
 
@@ -89,9 +97,10 @@ def listed_urls(store: Store, snapshot: Snapshot, query: Query) -> View:
     chosen = [pages[name]] if name in pages else list(pages.values())
     if wanted := _ORIGIN.sub("", search):
         finds = searcher(wanted)
-        likely = (block for block in blocks(chosen) if finds("\n".join(block)))
-        found = (line for block in likely for line in block if finds(path_of(line)))
-        screen = screen_of(found, query.position)
+        found = (
+            compress(block, map(finds, map(str.lower, paths_of(block)))) for block in blocks(chosen)
+        )
+        screen = screen_of(chain.from_iterable(found), query.position)
     else:
         screen = _screen_of_pages(chosen, blocks, query.position)
     return "urls.html", {
@@ -140,7 +149,7 @@ def left_out_rows(store: Store, snapshot: Snapshot, query: Query) -> View:
 
     def matching() -> Iterator[LeftOut]:
         for row in read_left_out(store, section.left_out):
-            if not search or finds(f"{row.url} {row.detail}"):
+            if not search or finds(f"{row.url} {row.detail}".lower()):
                 counts[row.code] += 1
                 if reason in ("", row.code):
                     yield row
