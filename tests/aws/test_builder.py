@@ -5,7 +5,7 @@ import pytest
 
 from tests.support.events import s3_event, sample
 from tests.support.servers import stub_server
-from tests.support.world import HOST, World
+from tests.support.world import HOST, World, numbered
 from waypost.aws.dispatch import Dispatcher
 from waypost.config import Config
 from waypost.errors import Misuse, StoreError
@@ -156,3 +156,14 @@ def test_one_damaged_host_fails_the_sweep_but_not_the_others(directory, capsys):
         Dispatcher(Config(directory.location, metrics_namespace="W"))({"sweep": True}, CONTEXT)
     assert world.paths() == ["/a"]
     assert builds(capsys)[0]["BuildFailures"] == 1
+
+
+def test_a_release_that_removes_many_urls_counts_for_the_alarm(directory, capsys):
+    handler = Dispatcher(Config(directory.location, metrics_namespace="W"))
+    for count in (100, 90, 60):
+        World(directory).upload("pages.txt", numbered(count))
+        handler(s3_event(f"sites/{HOST}/pages.txt"), CONTEXT)
+    records = builds(capsys)
+    assert [each["Alerts"] for each in records] == [0, 0, 1]
+    (directive,) = records[-1]["_aws"]["CloudWatchMetrics"]
+    assert {"Name": "Alerts", "Unit": "Count"} in directive["Metrics"]

@@ -1,12 +1,12 @@
 """What every deployed stack must do, however it was deployed."""
 
-import json
-
 from tests.deploy.iam import Call, actions_of, denied, s3, without
 from tests.deploy.ministack import ACCOUNT
 from tests.support.crawler import HOST, crawl
 from tests.support.servers import until
 from tests.support.world import World, numbered
+from waypost import Client
+from waypost.limits import KEPT_RELEASES
 from waypost.stores.locations import open_store
 
 OTHER = "other.test"
@@ -33,6 +33,34 @@ def check_uploads_are_served(stack, **options):
     assert f"https://{OTHER}/other<" in by_header.text
 
 
+def check_changes_are_announced_and_kept(stack, indexnow, **options):
+    """The stand-in takes a call only after it has fetched the key file from the function URL."""
+    store, host = open_store(stack.outputs["Store"]), "changing.test"
+    indexnow.get = lambda path, host: stack.get(f"/_host/{host}{path}", **options)
+    client, updated = Client(store.location), numbered(KEPT_RELEASES)
+    stack.upload(f"sites/{host}/site.toml", "indexnow = true")
+    until(lambda: World(store).state(host).indexnow.key)
+    stack.upload(f"sites/{host}/pages.txt", "/first")
+    built_by_its_event(stack, host, "pages")
+    for path in updated:
+        client.update(host, [path])
+    # The state is full by now, so the builder must move a release out of it.
+    stack.upload(f"sites/{host}/more.txt", "/more")
+    built_by_its_event(stack, host, "more")
+
+    def is_announced():
+        stack.run_schedule("BuilderFunctionIndexNow")
+        return len({*indexnow.received}) > len(updated) and not store.items("built/_indexnow/")
+
+    until(is_announced)
+    assert set(indexnow.take()) == {"/more", *updated}
+    assert client.diff(host, from_=2).added == len(updated) + 1
+    # So that `check_the_roles` has these to judge.
+    calls, marker = stack.aws.calls(stack.ids["BuilderFunction"]), f"built/_indexnow/{host}"
+    assert s3("DeleteObject", stack.bucket, marker) in calls
+    assert any(call.action == "s3:PutObject" and "/history/" in call.resource for call in calls)
+
+
 def check_the_roles(stack, **options):
     """Make each function use every right that it has, then judge all that it has ever asked."""
     aws, bucket, builder = stack.aws, stack.bucket, stack.ids["BuilderFunction"]
@@ -52,7 +80,7 @@ def check_the_roles(stack, **options):
     unused = f"built/{OTHER}/objects/0-0.xml.gz"
     store.put(unused, b"")
     (aws.folder / f"{builder}.later").touch()
-    aws.client("lambda").invoke(FunctionName=builder, Payload=json.dumps({"sweep": True}))
+    stack.run_schedule("BuilderFunctionSweep")
     until(lambda: store.stat(unused) is None)
 
     forbidden = [

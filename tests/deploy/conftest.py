@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 from tests.deploy.ministack import MiniStack
+from tests.support.indexnow import indexnow_endpoint
 from tests.support.judges import ROOT, program
 from tests.support.sam import sam_tool
 from tests.support.servers import Servers
@@ -53,3 +54,10 @@ def ministack(tmp_path_factory):
 def aws(ministack, monkeypatch):
     monkeypatch.setenv("AWS_ENDPOINT_URL", ministack.endpoint)
     return ministack
+
+
+@pytest.fixture
+def indexnow():
+    """Every stack must be given its URL: the template's default is the real IndexNow."""
+    with indexnow_endpoint(get=None) as endpoint:
+        yield endpoint

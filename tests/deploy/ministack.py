@@ -18,8 +18,6 @@ from tests.support.sam import sam_tool
 from tests.support.servers import fetch, free_port, stub_server
 
 ACCOUNT = "000000000000"
-# Nothing listens there. The template's own default is the real IndexNow.
-NO_INDEXNOW = "http://127.0.0.1:9/indexnow"
 
 
 class MiniStack:
@@ -62,7 +60,8 @@ class MiniStack:
     def calls(self, caller):
         """All that a function, or a command run under this name, has asked of AWS."""
         lines = (self.folder / f"{caller}.jsonl").read_text().splitlines()
-        return list(dict.fromkeys(call for line in lines for call in calls_of(*json.loads(line))))
+        requests = (each for each in map(json.loads, lines) if each[1] != "/indexnow")
+        return list(dict.fromkeys(call for each in requests for call in calls_of(*each)))
 
 
 class Stack:
@@ -81,6 +80,17 @@ class Stack:
 
     def upload(self, key, text):
         self.aws.client("s3").put_object(Bucket=self.bucket, Key=key, Body=text.encode())
+
+    def run_schedule(self, rule):
+        """Do now what the deployed rule does when its time comes."""
+        events, name = self.aws.client("events"), self.ids[rule].rpartition("/")[2]
+        assert events.describe_rule(Name=name)["State"] == "ENABLED"
+        (target,) = events.list_targets_by_rule(Rule=name)["Targets"]
+        reply = self.aws.client("lambda").invoke(
+            FunctionName=target["Arn"], Payload=target["Input"]
+        )
+        result = reply["Payload"].read()
+        assert "FunctionError" not in reply, result
 
     def policy(self, role):
         iam, name = self.aws.client("iam"), self.ids[role]

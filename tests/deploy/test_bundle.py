@@ -69,16 +69,8 @@ def test_the_bundle_is_clean(built):
     bundle = built / ".aws-sam/build/HttpFunction"
     names = {path.name for path in bundle.iterdir()}
     assert "boto3" in names
-    assert not names & {
-        "typer",
-        "rich",
-        "uvicorn",
-        "pytest",
-        "tests",
-        "notes.txt",
-        "Makefile",
-        "bin",
-    }
+    assert not names & {"selectolax", "typer", "click", "rich", "uvicorn", "uvloop", "httptools"}
+    assert not names & {"pytest", "tests", "notes.txt", "Makefile", "bin"}
     files = [path for path in (bundle / "waypost").rglob("*") if path.is_file()]
     assert not [path for path in files if "cli" in path.parts[-3:] or path.read_bytes() == b"stray"]
     for source in bundle.rglob("*.py"):

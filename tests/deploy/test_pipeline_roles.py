@@ -1,10 +1,14 @@
 """The CLI's real calls, judged against the roles of pipeline-role.yaml."""
 
+import re
+
 from tests.deploy.iam import denied, s3
 from tests.deploy.ministack import Stack
 from tests.support.judges import ROOT
 from tests.support.servers import waypost
-from tests.support.world import HOST
+from tests.support.world import HOST, numbered
+from waypost import Client
+from waypost.limits import KEPT_RELEASES
 
 BUCKET = "pipeline"
 
@@ -23,21 +27,43 @@ def test_each_role_is_enough_for_one_host_and_reaches_no_other(aws, tmp_path):
     aws.client("s3").create_bucket(Bucket=BUCKET)
     aws.client("s3").put_object(Bucket=BUCKET, Key="sites/_defaults.toml", Body=b"")
 
-    def run(role, command, *arguments, **files):
-        for name, text in files.items():
-            (tmp_path / f"{name}.txt").write_text(text)
+    def run(role, command, status=0):
         env = {**aws.recording, "RECORDED_CALLER": role, "WAYPOST_STORE": f"s3://{BUCKET}"}
-        done = waypost(command, HOST, *arguments, env=env, cwd=tmp_path)
-        assert done.returncode == 0, done.stderr
+        done = waypost(*command.split(), env=env, cwd=tmp_path)
+        assert done.returncode == status, done.stdout + done.stderr
+        return done.stdout + done.stderr
 
-    parts = "a.txt", "b.txt", "--section", "all"
-    run("Role", "publish", *parts, a="/a", b="/b")
-    run("Role", "publish", "a.txt", "--section", "all", a="/c")
-    run("CheckRole", "check", "robots.txt", *parts, robots="User-agent: *\nDisallow: /x")
-    run("Role", "rollback")
-    run("Role", "remove")
+    def write(name, *lines):
+        (tmp_path / name).write_text("\n".join(lines))
 
-    stack, marker = Stack(aws, "roles"), s3("PutObject", BUCKET, f"built/_indexnow/{HOST}")
+    workflow = (ROOT / "infra/github-workflow.yml").read_text()
+    check, publish = re.findall(r"run: waypost (.*)", workflow)
+    write("site.toml", "indexnow = true")
+    write("pages.csv", "loc", *numbered(30))
+    run("Role", publish)
+    for path in numbered(KEPT_RELEASES, start=30):
+        Client(f"s3://{BUCKET}").update(HOST, [path])
+    write("pages.csv", "loc", *numbered(45))
+    run("CheckRole", check)
+    write("pages.csv", "loc", *numbered(29))
+    assert "mass_removal" in run("CheckRole", check, status=1)
+
+    write("a.txt", "/a")
+    write("b.txt", "/b")
+    run("Role", f"update {HOST} a.txt --remove {numbered(1)[0]}")
+    run("Role", f"publish {HOST} a.txt b.txt --section all")
+    run("Role", f"publish {HOST} a.txt --section all")
+    for command in (f"diff {HOST} --from 1", f"status {HOST}"):
+        run("CheckRole", command)
+    run("Role", f"rollback {HOST} --to 1")
+    run("Role", f"remove {HOST}")
+
+    stack, publishes = Stack(aws, "roles"), aws.calls("Role")
+    assert s3("PutObject", BUCKET, f"built/_indexnow/{HOST}") in publishes
+    for role, action in (("Role", "s3:PutObject"), ("CheckRole", "s3:GetObject")):
+        assert any(
+            each.action == action and "/history/" in each.resource for each in aws.calls(role)
+        )
     foreign = [
         s3(action, BUCKET, key)
         for action in ("GetObject", "PutObject", "DeleteObject", "ListBucket")
@@ -48,7 +74,6 @@ def test_each_role_is_enough_for_one_host_and_reaches_no_other(aws, tmp_path):
         s3("PutObject", BUCKET, "sites/_defaults.toml"),
         s3("DeleteObject", BUCKET, f"built/{HOST}/state.json"),
     ]
-    publishes = [*aws.calls("Role"), marker]
     writes = [call for call in publishes if call.action in ("s3:PutObject", "s3:DeleteObject")]
     assert denied(
         (stack.policy("Role"), publishes + foreign),

@@ -8,8 +8,13 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 import pytest
 
-from tests.deploy.checks import built_by_its_event, check_the_roles, check_uploads_are_served
-from tests.deploy.ministack import ACCOUNT, NO_INDEXNOW
+from tests.deploy.checks import (
+    built_by_its_event,
+    check_changes_are_announced_and_kept,
+    check_the_roles,
+    check_uploads_are_served,
+)
+from tests.deploy.ministack import ACCOUNT
 from tests.support.judges import ROOT, program
 from tests.support.released import COMMIT
 
@@ -24,10 +29,11 @@ def packaged(built, ministack):
     return template
 
 
-def test_a_new_stack(aws, packaged):
-    stack = aws.sam_deploy(packaged, "new", BucketName="new", IndexNowUrl=NO_INDEXNOW)
+def test_a_new_stack(aws, indexnow, packaged):
+    stack = aws.sam_deploy(packaged, "new", BucketName="new", IndexNowUrl=indexnow.url)
     check_uploads_are_served(stack)
     assert stack.get("/_host/other.test/robots.txt", is_signed=False).status == 403
+    check_changes_are_announced_and_kept(stack, indexnow)
     check_the_roles(stack)
 
 
@@ -49,7 +55,7 @@ def released_template(built, tmp_path):
     return tmp_path / "infra/template.yaml"
 
 
-def test_an_update_of_the_last_releases_stack(aws, packaged, released_template):
+def test_an_update_of_the_last_releases_stack(aws, indexnow, packaged, released_template):
     parameters = {
         "BucketName": "old",
         "Mode": "NewDistribution",
@@ -74,7 +80,7 @@ def test_an_update_of_the_last_releases_stack(aws, packaged, released_template):
     with ThreadPoolExecutor() as pool:
         answers = pool.submit(set, keep_asking())
         try:
-            new = aws.sam_deploy(packaged, "old", **parameters, IndexNowUrl=NO_INDEXNOW)
+            new = aws.sam_deploy(packaged, "old", **parameters, IndexNowUrl=indexnow.url)
         finally:
             updated.set()
     assert answers.result() == {before.body}

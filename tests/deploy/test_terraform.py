@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.deploy.checks import check_the_roles, check_uploads_are_served
-from tests.deploy.ministack import ACCOUNT, NO_INDEXNOW, Stack
+from tests.deploy.ministack import ACCOUNT, Stack
 from tests.support.judges import ROOT, program
 
 
@@ -45,7 +45,7 @@ def tofu(project, python, aws, tmp_path):
     return run
 
 
-def test_the_example(aws, tofu):
+def test_the_example(aws, indexnow, tofu):
     s3, iam, functions = aws.client("s3"), aws.client("iam"), aws.client("lambda")
     s3.create_bucket(Bucket="existing")
     s3.put_bucket_notification_configuration(
@@ -66,7 +66,7 @@ def test_the_example(aws, tofu):
         certificate_arn=f"arn:aws:acm:us-east-1:{ACCOUNT}:certificate/1",
         site_origin="site.test",
         parameters={
-            "IndexNowUrl": NO_INDEXNOW,
+            "IndexNowUrl": indexnow.url,
             "ExistingBucket": "true",
             "KmsKeyArn": key,
             "PermissionsBoundaryArn": boundary["Policy"]["Arn"],
