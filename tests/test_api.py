@@ -1,10 +1,13 @@
 import datetime as dt
 import decimal
+import io
 import json
 import pickle
 import subprocess
 import sys
+from collections import namedtuple
 from dataclasses import asdict
+from datetime import date
 from pathlib import Path
 from types import MappingProxyType
 
@@ -117,3 +120,22 @@ def test_create_app_checks_its_keywords_as_it_does_the_variables():
         waypost.create_app("demo", unknown_host=500)
     with pytest.raises(waypost.Misuse, match="holds no secret"):
         waypost.create_app("demo", origin_secret=[])
+
+
+def test_rows_as_tuples_and_files_open_as_text(world):
+    Row = namedtuple("Row", ["loc", "lastmod"])
+    world.client.publish(HOST, [Row("/named", date(2025, 1, 2)), ("/alone",)], fail_on=None)
+    world.client.update(HOST, io.StringIO("loc,lastmod\n/text,2025-01-03"), remove=None)
+    dates = lastmods(world.pages()[0])
+    assert list(dates.values()) == [None, "2025-01-02", "2025-01-03"]
+    with pytest.raises(waypost.Misuse, match="the cursor itself"):
+        world.client.publish(HOST, [("/a", date(2025, 1, 2))])
+
+
+@pytest.mark.parametrize("command", ["check", "publish", "update"])
+def test_changes_never_overwrites_an_input(command, world, tmp_path):
+    (tmp_path / "pages.csv").write_text("/a")
+    (tmp_path / "link.csv").symlink_to("pages.csv")
+    with pytest.raises(waypost.Misuse, match="would overwrite"):
+        getattr(world.client, command)(HOST, tmp_path / "pages.csv", changes=tmp_path / "link.csv")
+    assert (tmp_path / "pages.csv").read_text() == "/a"

@@ -95,7 +95,7 @@ class Client:
             Guards(force, strict, checked_codes(fail_on)),
         )
         with refusals_reported(host), ExitStack() as stack:
-            file = changes_file(changes, stack)
+            file = changes_file(changes, stack, sources)
             try:
                 inputs = local_inputs(host, sources, section, stack, prefix, clean_urls)
             except Refused as error:
@@ -156,7 +156,7 @@ class Client:
         """
         guards = Guards(force, strict, checked_codes(fail_on))
         with ExitStack() as stack:
-            file = changes_file(changes, stack)
+            file = changes_file(changes, stack, [host] if all else sources)
 
             def check_host(inputs: LocalInputs, name: str) -> PublishResult:
                 with self._dry_run() as context:
@@ -200,12 +200,12 @@ class Client:
             self._context,
             Guards(force, strict, checked_codes(fail_on)),
         )
-        urls = [remove] if isinstance(remove, str) else list(remove)
+        urls = [remove] if isinstance(remove, str) else list(remove or ())
         if not sources and not urls:
             raise Misuse("Give a file of rows to add or replace, or a URL to --remove.")
         described = []
         with refusals_reported(host), ExitStack() as stack:
-            file = changes_file(changes, stack)
+            file = changes_file(changes, stack, sources)
             inputs = collect_inputs(host, sources, DEFAULT_SECTION, stack)
             if inputs.settings:
                 raise Misuse(

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterable, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from datetime import date, timedelta
 
 from waypost.diagnose.diff import ChangesFile
@@ -39,15 +39,27 @@ def checked_section(text: str | None) -> str | None:
 
 
 def checked_codes(given: Codes) -> Collection[str]:
-    text = given if isinstance(given, str) else ",".join(given)
+    text = given if isinstance(given, str) else ",".join(given or ())
     codes = set(text.replace(",", " ").split())
     for code in sorted(codes - {"all", *CAUTIONS}):
         raise Misuse(f"{quoted(code)} is no caution. Give all, or any of: {', '.join(CAUTIONS)}.")
     return CAUTIONS.keys() if "all" in codes else codes
 
 
-def changes_file(path: FilePath | None, stack: ExitStack) -> ChangesFile | None:
-    return None if path is None else stack.enter_context(closing(ChangesFile(path)))
+def changes_file(
+    path: FilePath | None, stack: ExitStack, sources: Sequence[Source] = ()
+) -> ChangesFile | None:
+    if path is None:
+        return None
+    if path == "-":
+        raise Misuse("--changes takes a file, since the report goes to standard output.")
+    for source in sources:
+        with suppress(OSError, ValueError):
+            if isinstance(source, str | os.PathLike) and os.path.samefile(source, path):
+                raise Misuse(
+                    f"--changes would overwrite {source}, which is to be read. Name another."
+                )
+    return stack.enter_context(closing(ChangesFile(path)))
 
 
 def local_defaults(path: FilePath) -> LocalInputs:

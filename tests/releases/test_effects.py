@@ -206,3 +206,41 @@ def test_a_refused_publish_is_kept_until_that_source_is_accepted(live):
     assert live.status().last_refused is None
     live.publish({"pages.txt": []}, "new.example")
     assert live.store.items("built/new.example/") == []
+
+
+def test_a_rename_that_a_request_sees_half_built_takes_nothing_down(world):
+    world.publish({"pages.txt": SHOP})
+    world.delete("pages.txt")
+    world.upload("shop.txt", SHOP)
+    world.instance(builds=True)("/robots.txt")
+    assert world.paths() == SHOP
+    world.sync()
+    assert (list(world.state().live.sections), world.status().alerts) == (["shop"], [])
+
+
+def templated(loc):
+    return f'max_loss = 0.1\n[section.shop]\nloc = "{loc}"'
+
+
+HANDLES = ["handle,title", *(f"h{number},T" for number in range(50))]
+
+
+@pytest.mark.parametrize("command", ["check", "publish"])
+def test_a_template_that_the_live_manifest_cannot_fill_is_refused_by_itself(command, world):
+    world.publish({"site.toml": templated("/p/{handle}"), "shop.csv": HANDLES})
+    result = world.publish({"site.toml": templated("/p/{nope}")}, command=command)
+    assert "names 'nope'" in result.reports[-1].refusal.cause
+    assert (world.state().live.number, world.status().refusals) == (1, [])
+
+
+def test_max_loss_holds_against_a_template_that_is_copied_in_until_it_is_forced(world):
+    world.publish({"site.toml": templated("/p/{handle}"), "shop.csv": HANDLES})
+    world.upload("site.toml", templated("/q/{handle}"))
+    world.sync()
+    (refusal,) = world.status().refusals
+    assert ("max_loss" in refusal.cause, world.paths()[0]) == (True, "/p/h0")
+    assert world.status().pending == []
+    world.sync(force=True)
+    assert world.paths()[0] == "/q/h0"
+    assert world.publish({"site.toml": templated("/r/{handle}")}, force=True).ok
+    assert (world.paths()[0], world.status().refusals) == ("/r/h0", [])

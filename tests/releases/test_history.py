@@ -11,6 +11,7 @@ from waypost.errors import Misuse, Refused
 from waypost.releases.history import Span, retained
 from waypost.releases.prune import prune
 from waypost.releases.updater import StateUpdater
+from waypost.sitemaps.diff import Change
 
 HOUR, DAY = 3600, 86400
 
@@ -54,7 +55,7 @@ def test_ways_to_name_a_release(to, world):
     ("to", "error", "words"),
     [
         (7, Refused, "no kept release 7. Give one of 2, 1, or a time from 2026-05-28T20:26:40Z on"),
-        (2, Refused, "no earlier release 2"),
+        (2, Refused, "Release 2 is the live one"),
         ("2020-01-01", Refused, "No kept release was live at 2020-01-01T00:00:00Z"),
         ("0001-01-01", Refused, "No kept release"),
         *(
@@ -242,3 +243,20 @@ def test_the_work_for_many_sections_takes_few_swaps(world):
     client.build()
     methods = [method for method, _ in store.calls]
     assert (len(world.paths()), methods.count("swap"), methods.count("items") < 20) == (60, 6, True)
+
+
+def test_a_release_that_changes_a_section_twice_counts_from_end_to_end(world):
+    world.publish({"pages.txt": numbered(30)})
+    world.publish({"pages.txt": numbered(29)})
+    world.publish({"site.toml": 'scheme = "http"'})
+    assert world.client.rollback(HOST, section="pages").changes == {"pages": Change(added=1)}
+
+
+def test_status_names_the_settings_that_a_rollback_holds_back(world):
+    for path in ("/a", "/b"):
+        world.publish({"robots.txt": f"User-agent: *\nDisallow: {path}", "site.toml": ""})
+    assert world.status().rolled_back == []
+    world.client.rollback(HOST)
+    assert world.status().rolled_back == ["robots.txt"]
+    world.publish({"robots.txt": "User-agent: *\nDisallow: /b"})
+    assert world.status().rolled_back == []

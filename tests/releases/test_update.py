@@ -168,13 +168,13 @@ def test_remove_takes_a_url_out_of_every_section_and_says_what_it_cannot_promise
     ("rows", "flags", "words"),
     [
         (b'{"loc": "/x"}\n{"loc', {}, "cut off"),
-        ([], {}, "yields no URL"),
+        ([], {}, "holds no row"),
         (["/x", *["oops"] * 11], {}, "invalid"),
-        (["https://other.example/"], {}, "yields no URL"),
+        (["https://other.example/"], {}, "holds no row"),
         (["/x", "oops"], {"strict": True}, "--strict"),
         (["/x"], {"section": "nope"}, "no live section 'nope'"),
         ([{"loc": path, "status": 404} for path in numbered(101)], {}, "99 URLs where 200"),
-        (None, {"remove": numbered(200), "force": True}, "yields no URL"),
+        (None, {"remove": numbered(200), "force": True}, "holds no row"),
         (None, {"remove": numbered(50), "fail_on": "all"}, "mass_removal"),
     ],
 )
@@ -229,3 +229,27 @@ def test_an_update_that_races_an_upload_leaves_one_of_the_two_orders(racer):
             orders.add(tuple(world.paths()))
     whole = numbered(9, "/new")
     assert orders == {tuple(whole), (whole[0], *whole[2:], "/z")}
+
+
+def test_two_updates_that_race_both_go_in_whole():
+    def interrupt(method, key, call):
+        answer = call()
+        if len(store.calls) == moment:
+            assert world.update(["/theirs"], section="b").ok
+        return answer
+
+    for moment in range(1, 30):
+        world = World()
+        world.publish({"a.txt": ["/a", "/gone-a"], "b.txt": ["/b", "/gone-b"]})
+        store = Watched(world.store, interrupt)
+        context = replace(world.context, store=store)
+        assert world.update(remove=["/gone-a", "/gone-b"], context=context).ok
+        assert world.paths() == ["/a", "/b", "/theirs"][: 2 + (len(store.calls) >= moment)]
+
+
+def test_an_empty_update_and_a_removal_from_one_locale_say_what_to_do(world):
+    world.publish(
+        {"site.toml": '[section.pages]\nlocales = { en = "", de = "/de" }', "pages.txt": ["/a"]}
+    )
+    assert world.update([]).reports[0].refusal.cause == "It holds no row."
+    assert "several locales" in world.update(remove="/a").notes[-1]

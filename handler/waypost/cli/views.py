@@ -91,7 +91,7 @@ def show_diff(diff: Diff) -> None:
     _show_effect(diff)
 
 
-def _show_effect(diff: Diff) -> None:
+def _show_effect(diff: Diff, hint: str = " --changes FILE lists them all.") -> None:
     _show_settings(diff.robots, diff.settings)
     say(f"  {_change(Change(diff.added, diff.changed, diff.removed))}")
     folders = list(diff.folders.items())
@@ -103,7 +103,7 @@ def _show_effect(diff: Diff) -> None:
         colour = {"added": "green", "removed": "red"}.get(url.change)
         say(f"  {MARKS[url.change]} {url.loc} {url.lastmod or ''}".rstrip(), colour)
     if (more := diff.added + diff.changed + diff.removed - len(diff.urls)) > 0:
-        say(f"  and {more:,} more. --changes FILE lists them all.")
+        say(f"  and {more:,} more.{hint}")
 
 
 def _show_settings(robots: str, settings: Iterable[ChangedSetting]) -> None:
@@ -156,7 +156,7 @@ def show_removal(result: RollbackResult, section: str | None) -> None:
     what = f"{section} from {result.host}" if section else result.host
     if result.diff:
         say(f"This would remove {what}, and delete its files under sites/.", bold=True)
-        _show_effect(result.diff)
+        _show_effect(result.diff, hint="")
         return
     say(f"Removed {what}.", "green")
     if result.is_change:
@@ -288,6 +288,8 @@ def show_status(status: HostStatus, *, detailed: bool) -> None:
             say(f"    > {problem.remedy}")
     if status.pending and not status.overdue:
         say(f"  Not built yet: {', '.join(status.pending)}. waypost build does it now.", "yellow")
+    for name in status.rolled_back:
+        say(f"  Rolled back: {name}, until that file changes", "yellow")
     for section in status.sections:
         if section.rolled_back:
             say(f"  Rolled back: {section.name}, until its manifest changes", "yellow")

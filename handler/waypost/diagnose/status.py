@@ -87,6 +87,8 @@ class HostStatus:
     alerts: list[Alert] = field(default_factory=list)
     last_refused: LastRefused | None = None
     indexnow: IndexNowStatus | None = None  # None if it is off
+    # Settings files whose contents in the store a rollback is holding back.
+    rolled_back: list[str] = field(default_factory=list)
     # All of the above that wants a look, and more, the gravest first.
     problems: list[Problem] = field(default_factory=list)
 
@@ -120,6 +122,7 @@ def host_status(store: Store, snapshot: Snapshot, now: float, *, reports: bool) 
         alerts=recent_alerts(state, now),
         last_refused=max(state.last_refused.values(), key=attrgetter("at"), default=None),
         indexnow=_indexnow(history),
+        rolled_back=[name for name in state.held_back if name in snapshot.sources.settings],
     )
     problems = list(_problems(status, snapshot, source))
     if reports:

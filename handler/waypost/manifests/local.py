@@ -161,6 +161,9 @@ def _local_file(argument: str, stack: ExitStack) -> File:
 def _streamed(source: Iterable[Any], stack: ExitStack) -> File:
     if isinstance(source, io.BufferedIOBase | io.RawIOBase):
         return _copied(iter(partial(source.read, 1 << 20), b""), "stdin", stack)
+    if isinstance(source, io.TextIOBase):
+        texts = iter(partial(source.read, 1 << 20), "")
+        return _copied((text.encode(errors="surrogatepass") for text in texts), "stdin", stack)
     if isinstance(source, bytes | dict) or not isinstance(source, Iterable):
         raise Misuse(f"{quoted(source)} is no source. Give a path, or an iterable of rows.")
     return _copied(_json_lines(source), "rows.jsonl", stack)
@@ -182,15 +185,28 @@ def _json_lines(rows: Iterable[Any]) -> Iterator[bytes]:
     for row in rows:
         if isinstance(row, str):
             row = {"loc": row}
-        elif isinstance(row, tuple) and (columns := getattr(rows, "description", None)):
-            # A database cursor names its columns.
-            row = dict(zip((column[0] for column in columns), row, strict=False))
+        elif hasattr(row, "_asdict"):
+            row = row._asdict()
+        elif isinstance(row, tuple | list):
+            row = _named(row, rows)
         try:
             line = orjson.dumps(row, default=_plain)
         except orjson.JSONEncodeError:
             # Such as a lone surrogate, which the reader then reports with its row's number.
             line = json.dumps(row, default=_plain, skipkeys=True).encode()
         yield line + b"\n"
+
+
+def _named(values: Sequence[Any], rows: Iterable[Any]) -> dict[str, Any]:
+    # A database cursor names its columns.
+    if columns := getattr(rows, "description", None):
+        return dict(zip((column[0] for column in columns), values, strict=False))
+    if len(values) != 1:
+        raise Misuse(
+            f"The row {quoted(values)} names no columns. Give mappings, or the cursor itself "
+            "and not what fetchall() returns."
+        )
+    return {"loc": values[0]}
 
 
 def _plain(value: Any) -> object:

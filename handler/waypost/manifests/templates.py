@@ -90,7 +90,7 @@ def _missing(note: FileNote, key: str, column: str, names: Sequence[str]) -> Ref
     shown = ", ".join(map(quoted, names[:_NAMES_SHOWN]))
     more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
     cause = f"The template for {key} names {quoted(column)}, and the columns are {shown}{more}."
-    remedy = f"{nearest(column, names)} Correct the template, or export that column.".strip()
+    remedy = f"{nearest(column, names)} Give the rows that column, or correct the template.".strip()
     return Refused(note.name, cause, remedy, line=note.title_lines + 1)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from waypost.limits import GRACE_SECONDS
-from waypost.releases.effects import judge_removals
+from waypost.releases.effects import judge_removals, section_change
 from waypost.releases.guards import judge_sections, with_sections
 from waypost.releases.settings import SettingsResult, check_settings, site_of
 from waypost.releases.updater import StateUpdater
@@ -18,6 +18,7 @@ from waypost.state.jobs import announcement_is_due, deletion_basis, deletions_du
 from waypost.state.model import SETTINGS, SourceResult, State
 from waypost.state.releases import release, with_alerts, with_redated, without_last_refused
 from waypost.state.snapshots import Snapshot, version_of
+from waypost.stores.base import Store
 
 
 def commit_settings(
@@ -213,6 +214,7 @@ def _with_results(
     # What new rules do to a section belongs to the release that brought the rules.
     for amend in (True, False):
         if some := [each for each in accepted if _amends(each) == amend]:
+            before = state.live
             state = release(
                 state,
                 updater.info(cause),
@@ -221,9 +223,23 @@ def _with_results(
                 {each.spec.name: each.report.change for each in some},
                 amend=amend or state.is_placeholder,
             )
+            if state.live.number == before.number:
+                again = before.changes.keys() & {each.spec.name for each in some}
+                state = _recounted(updater.context.store, state, again)
             state = with_alerts(state, [each.report for each in some], now)
             state = state if amend else with_redated(state, [each.report for each in some])
     return state
+
+
+def _recounted(store: Store, state: State, names: set[str]) -> State:
+    """Where one release changes a section twice, the two counts do not add up to its change."""
+    live = state.live
+    if not names or (live.number > 1 and not state.history):
+        return state
+    old = state.history[0].sections if state.history else {}
+    changes = {n: section_change(store, old.get(n), live.sections.get(n)) for n in names}
+    changes = {n: each for n, each in {**live.changes, **changes}.items() if each != Change()}
+    return replace(state, live=replace(live, changes=changes))
 
 
 def _amends(result: SectionResult) -> bool:

@@ -14,8 +14,8 @@ from waypost.sections.guards import refusal_for
 from waypost.settings.origins import RuleOrigins
 from waypost.settings.policy import DEFAULTS_FILE, ROBOTS_FILE, SITE_FILE, Policy
 from waypost.settings.schema import line_of
-from waypost.sitemaps.diff import diff_releases
-from waypost.state.model import Release, Settings
+from waypost.sitemaps.diff import Change, count_changes, diff_releases
+from waypost.state.model import Release, Section, Settings
 from waypost.state.objects import surviving_blocks
 from waypost.stores.base import Store
 
@@ -86,6 +86,13 @@ def judge_removals(
         return report
 
     return list(map(judged, reports))
+
+
+def section_change(store: Store, before: Section | None, after: Section | None) -> Change:
+    if before and not after:
+        return Change(removed=before.urls)
+    old, new = (each.pages if each else () for each in (before, after))
+    return count_changes(old, new, partial(surviving_blocks, store))
 
 
 def is_over(lost: int, listed: int, share: float) -> bool:

@@ -18,6 +18,7 @@ def judge_sections(
     results: Sequence[SectionResult],
     *,
     new_rules: bool = False,
+    force: bool = False,
 ) -> list[SectionResult]:
     """Apply the guards and cautions that need the whole host.
 
@@ -28,10 +29,13 @@ def judge_sections(
     fresh = [each for each in results if each.section and not each.is_judged]
     if not fresh:
         return results
+    # What is selected again from its own pages loses URLs only to rules.
     limits = {
         each.spec.name: each.spec.max_loss
         for each in fresh
-        if each.spec.max_loss is not None and not each.spec.force and (new_rules or each.is_upload)
+        if each.spec.max_loss is not None
+        and not (force or each.spec.force)
+        and (new_rules or each.is_upload or each.source)
     }
     unlisted = Unlisted(fresh[0].spec.policy, fresh[0].spec.site)
     removed = {path for each in fresh for path in each.spec.remove}
@@ -49,7 +53,7 @@ def judge_sections(
     if refused := {name: each for name, each in judged.items() if each.report.refusal}:
         # URLs may have been moving into those, so the others are judged again without them.
         rest = [refused.get(each.spec.name, each) for each in results]
-        return judge_sections(updater, old, rest, new_rules=new_rules)
+        return judge_sections(updater, old, rest, new_rules=new_rules, force=force)
     return [judged.get(each.spec.name, each) for each in results]
 
 

@@ -96,17 +96,18 @@ def _under_new_rules(
     context: BuildContext, snapshot: Snapshot, names: Sequence[str], old: Release, force: bool
 ) -> Iterator[SectionResult]:
     """What is live of the other sections, whatever uploads of theirs are waiting or refused."""
-    policy = snapshot.policy or Policy()
+    policy, before = snapshot.policy or Policy(), site_of(snapshot.host, old.settings)
     for name in names:
         if old.sections[name].basis == policy.basis:
             continue
         job = job_for(snapshot, name)
         if job and not job.is_upload:
             result = run_job(context, snapshot, job, force=False)
-            # Under another scheme, every full URL in its manifest is foreign. With --force,
-            # the section keeps its paths.
-            is_new_scheme = old.policy is not None and old.policy.scheme != policy.scheme
-            if result.section or (is_new_scheme and not force):
+            # Another scheme or template is to blame if the manifest is now refused. With
+            # --force, the section keeps its paths.
+            spec = result.spec
+            is_to_blame = before.scheme != policy.scheme or spec.table != before.table(name)
+            if result.section or (is_to_blame and not force):
                 yield result
                 continue
         job = job_from_pages(name, old.sections[name], policy)
@@ -125,7 +126,9 @@ def _guard_whole_sitemap(report: Report, host: str, old: Release, new: Release) 
 
 
 def judge_plan(updater: StateUpdater, plan: Plan, guards: Guards, *, new_rules: bool) -> Plan:
-    results = judge_sections(updater, plan.old, plan.results, new_rules=new_rules)
+    results = judge_sections(
+        updater, plan.old, plan.results, new_rules=new_rules, force=guards.force
+    )
     codes = () if guards.force else guards.fail_on
     built = {each.spec.name: each.built for each in results if each.built}
     return replace(

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import partial
 
 from waypost.digests import digest_text
 from waypost.errors import Refused, quoted
 from waypost.keys import DEFAULTS_KEY, is_parts
 from waypost.manifests.manifest import text_of
 from waypost.releases.commit import without_sections
+from waypost.releases.effects import section_change
 from waypost.releases.history import History, When
 from waypost.releases.sources import own_parts
 from waypost.releases.sync import reapply_rules
@@ -19,9 +19,8 @@ from waypost.releases.updater import StateUpdater
 from waypost.sections.context import BuildContext
 from waypost.sections.guards import check_index
 from waypost.settings.policy import DEFAULTS_FILE
-from waypost.sitemaps.diff import Change, count_changes
-from waypost.state.model import Release, Section, State
-from waypost.state.objects import surviving_blocks
+from waypost.sitemaps.diff import Change
+from waypost.state.model import Release, State
 from waypost.state.releases import release
 from waypost.state.snapshots import Snapshot, read_state
 from waypost.stores.base import Store
@@ -54,7 +53,7 @@ def rollback(context: BuildContext, host: str, section: str | None, to: When | N
             target = replace(live, sections={**live.sections, section: target.sections[section]})
             check_index(host, f"https://{host}", target.section_pages, context.index_limits)
         changes = {
-            name: _change(context.store, live.sections.get(name), target.sections.get(name))
+            name: section_change(context.store, live.sections.get(name), target.sections.get(name))
             for name in sorted({*live.sections, *target.sections})
         }
         info = updater.info(f"rollback to {chosen.number}")
@@ -95,19 +94,15 @@ def _target(history: History, section: str | None, to: When | None) -> tuple[Rel
     if to is not None:
         found, notes = history.find(to)
         releases = iter([found])
+        if to == live.number:
+            remedy = "Give an earlier one, or leave out --to for the one before it."
+            raise Refused(host, f"Release {to} is the live one.", remedy)
     if target := next(filter(is_usable, releases), None):
         return target, notes
     wanted = "earlier release" if to is None else f"earlier release {found.number}"
     wanted += f" with another {quoted(section)} section" if section else ""
     remedy = history.choices() if len(history.kept) > 1 else "Publish the files that you want."
     raise Refused(host, f"There is no {wanted} to go back to.", remedy)
-
-
-def _change(store: Store, before: Section | None, after: Section | None) -> Change:
-    if before and not after:
-        return Change(removed=before.urls)
-    old, new = (each.pages if each else () for each in (before, after))
-    return count_changes(old, new, partial(surviving_blocks, store))
 
 
 def why_left_alone(history: History, to: datetime) -> str | None:
@@ -124,13 +119,12 @@ def why_left_alone(history: History, to: datetime) -> str | None:
 def has_undone_defaults(store: Store, host: str) -> bool:
     """Whether a rollback is holding back the _defaults.toml that is in the store."""
     state = read_state(store, host)[0]
-    live = state.live.settings.files.get(DEFAULTS_FILE) if state.live.settings else None
-    accepted = state.accepted.get(DEFAULTS_FILE)
-    if accepted is None or (live is not None and digest_text(live) == accepted):
+    if DEFAULTS_FILE not in state.held_back:
         return False
     blob = store.read(DEFAULTS_KEY)
     with suppress(Refused):
-        return blob is not None and digest_text(text_of(io.BytesIO(blob.data), "")) == accepted
+        text = text_of(io.BytesIO(blob.data), "") if blob else None
+        return text is not None and digest_text(text) == state.accepted[DEFAULTS_FILE]
     return False
 
 

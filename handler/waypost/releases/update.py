@@ -82,6 +82,11 @@ def _plan(
             raise Refused(name, "This section is not yet under the live rules.", remedy)
         spec = replace(spec, strict=guards.strict, remove=frozenset(paths))
         plan.results.append(SectionUpdate(context, spec, plan.manifests.get(name)).run())
+        if name in holders and spec.table.locales:
+            notes.append(
+                f"{name} lists each page in several locales, and --remove takes out only the URLs "
+                "that it is given. waypost audit finds links to them that are left."
+            )
     return judge_plan(updater, plan, guards, new_rules=False), notes
 
 

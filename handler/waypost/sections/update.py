@@ -8,7 +8,7 @@ from dataclasses import asdict, replace
 from itertools import chain, compress, pairwise
 
 from waypost.entries import Entry, EntryBlock, path_of_record
-from waypost.errors import quoted
+from waypost.errors import Refused, quoted
 from waypost.findings import Findings
 from waypost.limits import UPDATE_CEILING
 from waypost.manifests.manifest import Manifest
@@ -76,6 +76,9 @@ class SectionUpdate(SectionBuild):
         left_out = [row for row in self._take_left_out() if row.code in (*_NOT_PUBLIC, *BY_PATTERN)]
         paths = sorted({*given, *self._spec.remove, *(row.url for row in left_out)})
         guards.check_invalid_rows(self._row_report, finished=True)
+        if not paths and not self._row_report.rows:
+            remedy = "Give it a row for each URL to add or replace."
+            raise Refused(self._row_report.name, "It holds no row.", remedy)
         guards.check_yield(self._row_report, len(paths))
         replaced = self._edit_pages(paths, lines) | self._edit_ledger(paths, records)
         self._edit_left_out(set(paths), left_out)

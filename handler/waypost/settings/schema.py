@@ -237,6 +237,9 @@ class SiteFile(BaseModel):
         dict[Annotated[str, AfterValidator(_section)], SectionTable], _distinct(section_name)
     ] = {}
 
+    def table(self, section: str) -> SectionTable:
+        return self.section.get(section, SectionTable())
+
 
 _KEYS = {
     "": tuple(SiteFile.model_fields),

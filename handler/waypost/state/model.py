@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
+from waypost.digests import digest_text
 from waypost.errors import Refusal
 from waypost.findings import Finding
 from waypost.limits import MAX_CRASHES
@@ -197,6 +198,13 @@ class State:
     def releases(self) -> tuple[Release, ...]:
         """Newest first."""
         return (self.live, *self.history) if self.live.number else ()
+
+    @property
+    def held_back(self) -> list[str]:
+        """The settings files that were last accepted with other contents than are live."""
+        files = self.live.settings.files if self.live.settings else {}
+        live = {name: digest_text(text) for name, text in files.items()}
+        return [name for name in sorted(self.accepted) if self.accepted[name] != live.get(name)]
 
     @property
     def is_placeholder(self) -> bool:
