@@ -31,6 +31,8 @@ from waypost.state.objects import (
 _NOT_PUBLIC = ("status", "canonical", "noindex", "not_a_page")
 # In the account of a whole section, the file that all its updates count as.
 _UPDATES = "an update"
+# Up to this many, searching a chunk for each path is quicker than splitting it into lines.
+_FEW_PATHS = 10
 
 
 class SectionUpdate(SectionBuild):
@@ -153,6 +155,9 @@ class SectionUpdate(SectionBuild):
         findings, lines = Findings(), self._row_report.left_out_lines
         dropped: list[LeftOut] = []
         for chunk in stored_chunks(self._context.store, self._if_stored(self._live.left_out)):
+            if len(paths) <= _FEW_PATHS and not any(f"{p}\t".encode() in chunk for p in paths):
+                lines.add_bytes(chunk)
+                continue
             old = _records(chunk)
             gone = {line for line in old if line.partition("\t")[0] in paths}
             dropped += (LeftOut(*line.split("\t")) for line in old if line in gone)
