@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import tempfile
 from contextlib import closing
 
 from hypothesis import example, given, settings
@@ -11,26 +12,29 @@ from hypothesis import strategies as st
 from tests.support.world import HOST, START
 from waypost.entries import Entry, EntryBlock
 from waypost.manifests.columns import Meaning, to_fields
-from waypost.manifests.formats.csv import find_layout, read_table
-from waypost.manifests.formats.json import read_json_lines
+from waypost.manifests.formats.csv import read_table
+from waypost.manifests.formats.csv_layout import find_layout
+from waypost.manifests.formats.json_lines import read_json_lines
 from waypost.manifests.formats.text import read_text
-from waypost.manifests.streams import WHOLE
-from waypost.manifests.templates import Templates
+from waypost.manifests.pieces import Piece
+from waypost.manifests.templates import NO_TEMPLATES, Templates
 from waypost.reports import FileNote
 from waypost.sections.row_report import RowReport
-from waypost.sections.selection import Selector
+from waypost.sections.selection import ReadOptions, Selector
 from waypost.settings.policy import Policy
-from waypost.settings.schema import SectionTable
 
 pieces = st.sampled_from([*"a é#\"',\t\x1a\ufeff\u00a0\\", "url", "%"])
 paths = st.lists(pieces, max_size=4).map(lambda parts: "/" + "".join(parts))
 dates = st.sampled_from(["", "2025-01-01", "2025-01-01 10:00:00", "soon"])
 
 
+def piece(*blocks):
+    return Piece(["".join(f"{line}\n" for line in lines).encode() for lines in blocks])
+
+
 def selected(batches):
-    row_report = RowReport("pages")
-    selector = Selector(HOST, Policy(), START, row_report)
-    with closing(row_report.left_out_lines), closing(selector.lastmods.waiting):
+    with closing(RowReport("pages")) as row_report, tempfile.TemporaryFile() as scratch:
+        selector = Selector(ReadOptions(HOST, Policy(), NO_TEMPLATES, START), row_report, scratch)
         records = [record for batch in batches for record in selector.select(0, batch)]
     return records, row_report.rows, row_report.left_out.counts, row_report.warnings.counts
 
@@ -40,7 +44,10 @@ def selected(batches):
 @example(["/a", "/last\x1a"])
 def test_text(lines):
     # A blank line sends its whole block the careful way, and is no row.
-    quick, careful = (read_text([(1, each)], FileNote("")) for each in (lines, [*lines, ""]))
+    quick, careful = (
+        read_text(NO_TEMPLATES, "loc", 0, piece(each), FileNote(""))
+        for each in (lines, [*lines, ""])
+    )
     assert selected(quick) == selected(careful)
 
 
@@ -53,7 +60,7 @@ fields = st.dictionaries(st.sampled_from(["lastmod", "hash", "status", "images"]
 def test_json_lines(rows, escaped):
     lines = [json.dumps({"loc": loc, **more}, ensure_ascii=escaped) for loc, more in rows]
     quick, careful = (
-        read_json_lines([(1, each)], FileNote(""), WHOLE) for each in (lines, [*lines, ""])
+        read_json_lines(NO_TEMPLATES, piece(each), FileNote("")) for each in (lines, [*lines, ""])
     )
     assert selected(quick) == selected(careful)
 
@@ -66,7 +73,7 @@ def test_tables(rows):
     layout = find_layout([*header, "/a,"])
     # A quoted cell that spans lines takes the slowest way.
     quick, tidied, slow = (
-        selected(read_table([(1, header), (2, lines + end)], layout, FileNote(""), WHOLE))
+        selected(read_table(NO_TEMPLATES, layout, piece(header, lines + end), FileNote("")))
         for end in ([], [""], ['"', '"'])
     )
     assert quick == tidied
@@ -96,14 +103,12 @@ handles = st.lists(pieces | st.sampled_from(["Handle", "sep=", "?"]), max_size=3
 @settings(max_examples=200)
 @given(st.lists(st.tuples(handles, dates), min_size=1, max_size=4))
 def test_tables_through_a_template(rows):
-    templates = Templates(SectionTable(loc="/p/{Handle}"))
+    templates = Templates({"loc": "/p/{Handle}"}, {})
     csv.writer(text := io.StringIO(), lineterminator="\n").writerows(rows)
     header, lines = ["Handle,lastmod"], text.getvalue().split("\n")[:-1]
     layout = find_layout([*header, "a,"], templates)
     quick, tidied = (
-        selected(
-            read_table([(1, header), (2, lines + end)], layout, FileNote(""), WHOLE, templates)
-        )
+        selected(read_table(templates, layout, piece(header, lines + end), FileNote("")))
         for end in ([], [""])
     )
     assert quick == tidied

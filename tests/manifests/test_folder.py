@@ -165,13 +165,13 @@ def test_workers_change_nothing_even_if_they_fail(python, world, tmp_path, monke
     read_here, read = [], folder.read_html
     monkeypatch.setattr(folder, "read_html", lambda *given: read_here.append(1) or read(*given))
     monkeypatch.setattr(folder, "_FILES_PER_PROCESS", 2)
-    monkeypatch.setattr(os, "cpu_count", lambda: 2)
+    monkeypatch.setattr(folder, "usable_cores", lambda: 2)
     is_working = python == sys.executable
     monkeypatch.setattr(sys, "executable", python)
     publish_folder(other := World(), tmp_path)
     key = f"sites/{HOST}/pages.jsonl"
     assert other.store.read(key).data == world.store.read(key).data
-    assert len(read_here) == (4 if is_working else 7)
+    assert len(read_here) == (0 if is_working else 7)
 
 
 @pytest.mark.parametrize(

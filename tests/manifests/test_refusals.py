@@ -14,7 +14,6 @@ from tests.support.world import World, as_bytes, counts, numbered
 from waypost.errors import Refused
 from waypost.limits import MAX_ROW_CHARS, Ceiling
 from waypost.manifests.detect import read_manifest
-from waypost.manifests.streams import WHOLE
 from waypost.reports import FileNote
 
 URL = "<url><loc>/a</loc></url>"
@@ -161,5 +160,5 @@ def test_an_endless_row_is_refused_once_its_limit_is_read(name, start, again):
     chunk = again * (250_000 // len(again))
     chunks = iter([start + chunk, *[chunk] * 400])
     with pytest.raises(Refused):
-        list(read_manifest(chunks, FileNote(name), WHOLE))
+        list(read_manifest(chunks, FileNote(name)))
     assert (401 - len(list(chunks))) * len(chunk) <= MAX_ROW_CHARS + 1_000_000

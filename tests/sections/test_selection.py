@@ -2,6 +2,7 @@ import random
 import re
 import tempfile
 from contextlib import closing
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given
@@ -13,9 +14,11 @@ from waypost.dates import w3c
 from waypost.entries import Entry
 from waypost.releases.rollback import rollback
 from waypost.reports import FileNote
+from waypost.sections import sort
 from waypost.sections.duplicates import UNSTATED, VERDICT, unique
 from waypost.sections.row_report import RowReport
-from waypost.sections.sort import Sorter, watch_slashes
+from waypost.sections.slashes import SlashTwins
+from waypost.sections.sort import Sorter
 
 BLOCK_PRIVATE = "User-agent: *\nDisallow: /private"
 
@@ -172,15 +175,22 @@ entries = st.builds(
 )
 
 
-@given(st.lists(entries, max_size=60), st.integers(1, 7), st.integers(1, 2000))
-def test_spilled_runs_give_what_one_sort_would(rows, step, run_bytes):
-    row_report = RowReport("pages")
-    with tempfile.TemporaryFile() as file, closing(row_report.left_out_lines):
+@given(st.lists(entries, max_size=60), st.integers(1, 7), *[st.integers(1, 2000)] * 3)
+def test_runs_and_ranges_give_what_one_sort_would(rows, step, run_bytes, block_bytes, range_bytes):
+    row_report, twins, result = RowReport("pages"), SlashTwins(), []
+    with (
+        tempfile.TemporaryFile() as file,
+        closing(row_report),
+        patch.multiple(sort, _MIN_BLOCK_BYTES=block_bytes // 4, _MERGED_BYTES=block_bytes // 8 + 1),
+    ):
         sorter = Sorter(file, run_bytes)
         for first in range(0, len(rows), step):
             sorter.add([row.record for row in rows[first : first + step]])
-        blocks = watch_slashes(unique(sorter.blocks(), row_report), row_report)
-        result = [record for block in blocks for record in block.records()]
+        for records in sorter.finish().split(range_bytes // 8):
+            own = SlashTwins(records.start)
+            for block in own.watch(unique(records.blocks(), row_report), row_report):
+                result += block.records()
+            twins.extend(own, row_report)
     best = {row.path: row.record for row in sorted(rows)}
     assert result == list(best.values())
     assert row_report.left_out.counts["duplicate"] == len(rows) - len(best)
@@ -259,7 +269,7 @@ def test_where_the_blocks_end_changes_no_entry(rows, size):
     for step in (size, len(records) + 1):
         row_report = RowReport("pages")
         row_report.files.append(FileNote("pages"))
-        with closing(row_report.left_out_lines):
+        with closing(row_report):
             blocks = (records[at : at + step] for at in range(0, len(records), step))
             kept = [record for each in unique(blocks, row_report) for record in each.records()]
         results.append((kept, row_report.left_out.summary()))

@@ -160,5 +160,5 @@ def _sorted(blocks: Iterable[list[str]]) -> Iterator[list[str]]:
         sorter = Sorter(file)
         for block in blocks:
             sorter.add(block)
-        for block in sorter.blocks():
+        for block in sorter.finish().blocks():
             yield from (record.split("\t") for record in block)

@@ -20,7 +20,7 @@ from waypost.keys import extension_of
 from waypost.limits import GZIP_RATIO_FROM_BYTES, MAX_GZIP_RATIO, MAX_ROW_CHARS
 from waypost.manifests.columns import is_url_name
 from waypost.manifests.detect import read_manifest
-from waypost.manifests.streams import WHOLE, row_too_long
+from waypost.manifests.streams import row_too_long
 from waypost.manifests.workbook import WORKBOOK_PART, Cell, Workbook
 from waypost.reports import FileNote
 from waypost.urls import BadUrl, looks_like_url, normalise_url
@@ -219,7 +219,7 @@ def _holds(table: Table, host: str) -> _Holds:
     head = next(chunks, b"")
     try:
         # The first batch may hold only the header. What goes wrong later is for the build to say.
-        batches = list(islice(read_manifest(chain([head], chunks), note, WHOLE), 2))
+        batches = list(islice(read_manifest(chain([head], chunks), note), 2))
     except Refused:
         return _Holds.SOME_URL if _URL_IN_TEXT.search(head) else _Holds.NO_URL
     values = (value for batch in batches for value in batch.columns.get("loc", ()))

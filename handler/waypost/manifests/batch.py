@@ -80,6 +80,15 @@ def from_objects(
     return Columns(names, meanings, note, templates).batch(lines, cells)
 
 
+def add_to_note(note: FileNote, piece: FileNote) -> None:
+    """What was learnt from a piece of the file."""
+    note.format, note.has_header = piece.format, piece.has_header
+    note.title_lines = piece.title_lines
+    note.used |= piece.used
+    ignored = dict.fromkeys([*note.ignored, *piece.ignored])
+    note.ignored = list(ignored)[:_MAX_NOTED]
+
+
 def _take_note(note: FileNote, name: str, meaning: Meaning | None) -> None:
     if meaning and meaning.field != "priority":
         if len(note.used) < _MAX_NOTED:

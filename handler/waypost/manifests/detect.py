@@ -2,16 +2,20 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import chain
 
 from waypost.errors import Refused
 from waypost.keys import extension_of
 from waypost.manifests.batch import Batch
 from waypost.manifests.contents import holds_images
-from waypost.manifests.formats.csv import find_layout, read_table
-from waypost.manifests.formats.json import LENIENT, has_url, is_row, read_json, read_json_lines
-from waypost.manifests.formats.text import BLANK, read_text
-from waypost.manifests.streams import Shard, decoded, split_lines
+from waypost.manifests.formats.csv import cut_table, read_table
+from waypost.manifests.formats.csv_layout import find_layout
+from waypost.manifests.formats.json import cut_array, has_url, is_row, read_json
+from waypost.manifests.formats.json_lines import LENIENT, cut_json_lines, read_json_lines
+from waypost.manifests.formats.text import BLANK, cut_text, read_text
+from waypost.manifests.pieces import Format, Piece
+from waypost.manifests.streams import as_utf8
 from waypost.manifests.templates import NO_TEMPLATES, Templates
 from waypost.reports import FileNote
 from waypost.urls import looks_like_url
@@ -22,37 +26,44 @@ _COMMENTS = re.compile(r"(?:\s+|(?:#|// ).*)*+")
 _JSON_START = re.compile(r'\{\s*["}]|\[\s*[\[{"\]]')
 
 
-def read_manifest(
-    chunks: Iterable[bytes], note: FileNote, shard: Shard, templates: Templates = NO_TEMPLATES
-) -> Iterator[Batch]:
-    head, rest = head_and_rest(chunks, note)
-    texts = chain([head], rest)
+def read_manifest(chunks: Iterable[bytes], note: FileNote) -> Iterator[Batch]:
+    format_, whole = detect_format(chunks, note, NO_TEMPLATES)
+    return format_.read(whole, note)
+
+
+def detect_format(
+    chunks: Iterable[bytes], note: FileNote, templates: Templates
+) -> tuple[Format, Piece]:
+    """How to read the file, and all of it as one piece."""
+    head, whole = head_and_whole(chunks, note)
     extension = extension_of(note.name)
     comments = _COMMENTS.match(head)
     start = head[comments.end() if comments else 0 :]
     if start.startswith("<"):
         # Imported late so that only XML pays for lxml.
-        from waypost.manifests.formats.xml import read_xml
+        from waypost.manifests.formats.xml import xml_format
 
-        return read_xml(head, rest, note, shard, templates)
+        return xml_format(head, note, templates), whole
     if _JSON_START.match(start) or ("json" in extension and not looks_like_url(start)):
         if _is_json_lines(start, extension, templates):
-            return read_json_lines(split_lines(texts, note.name), note, shard, templates)
-        blanked = "\n" * head.count("\n", 0, len(head) - len(start))
-        return read_json(chain([blanked + start], rest), note, shard, templates)
+            return Format(partial(read_json_lines, templates), cut_json_lines), whole
+        return Format(
+            partial(read_json, templates, len(head) - len(start)), cut_array(start)
+        ), whole
     if head.count("\0") * 1000 > len(head) > 1000:
         raise Refused(note.name, "This is not a text file.", "Save it as text, CSV or JSON.")
-    return _read_rows(head, texts, extension, note, shard, templates)
+    return _table_or_list(head, extension, templates), whole
 
 
-def head_and_rest(chunks: Iterable[bytes], note: FileNote) -> tuple[str, Iterator[str]]:
-    texts = decoded(chunks, note)
+def head_and_whole(chunks: Iterable[bytes], note: FileNote) -> tuple[str, Piece]:
+    """The file's first chunk is its head."""
+    rest = as_utf8(chunks, note)
     head = ""
-    for text in texts:
-        head += text
+    for chunk in rest:
+        head += chunk.decode()
         if len(head) >= _HEAD_CHARS:
             break
-    return head, texts
+    return head, Piece(chain([head.encode()], rest))
 
 
 def _is_json_lines(start: str, extension: str, templates: Templates) -> bool:
@@ -71,19 +82,11 @@ def _is_json_lines(start: str, extension: str, templates: Templates) -> bool:
     return is_row(value, templates)
 
 
-def _read_rows(
-    head: str,
-    texts: Iterable[str],
-    extension: str,
-    note: FileNote,
-    shard: Shard,
-    templates: Templates,
-) -> Iterator[Batch]:
+def _table_or_list(head: str, extension: str, templates: Templates) -> Format:
     sample = head.split("\n", _SAMPLE_LINES)
     # The last piece is the rest of the head, or a line that the head cuts short.
     if len(sample) > _SAMPLE_LINES or (len(head) >= _HEAD_CHARS and len(sample) > 1):
         sample.pop()
-    blocks = split_lines(texts, note.name)
     layout = find_layout(sample, templates)
     is_csv = extension in ("csv", "tsv")
     if templates.loc_columns:
@@ -102,14 +105,7 @@ def _read_rows(
             or bool(layout.date_columns)
         )
     if is_table:
-        return read_table(blocks, layout, note, shard, templates)
-    name = "loc"
+        return Format(partial(read_table, templates, layout), cut_table)
     if layout.header and (layout.is_named or is_csv) and not templates.loc_columns:
-        note.title_lines = layout.header_line - 1
-        name = layout.names[0][:100]
-        note.used[name] = "loc"
-        blocks = (
-            (n, [line if at > layout.header_line else "" for at, line in enumerate(ls, n)])
-            for n, ls in blocks
-        )
-    return read_text(shard.of(blocks), note, templates, name)
+        return Format(partial(read_text, templates, layout.names[0], layout.header_line), cut_text)
+    return Format(partial(read_text, templates, "loc", 0), cut_text)

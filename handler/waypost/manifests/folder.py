@@ -4,20 +4,18 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack
-from functools import partial
+from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 from urllib.parse import quote, unquote
 
 from waypost.errors import Misuse, Refused, quoted
 from waypost.manifests.html_page import read_html
-from waypost.sections.worker import run_worker
 from waypost.sitemaps.languages import hreflang
+from waypost.workers import Workers, usable_cores
 
 # Parsed, a page takes many times its size in memory.
 MAX_HTML_BYTES = 15_000_000
-_MAX_PROCESSES = 4
 # Starting a process takes as long as reading about a third of this many files.
 _FILES_PER_PROCESS = 300
 _BATCH_FILES = 10_000
@@ -78,16 +76,13 @@ class Folder:
                 raise Refused(self.name, cause, "Give that path as --prefix.")
 
     def _read_on_every_core(self, files: list[str]) -> list[Row]:
-        count = min(os.cpu_count() or 1, _MAX_PROCESSES, 1 + len(files) // _FILES_PER_PROCESS)
-        ours, *others = (partial(self._read, files[first::count]) for first in range(count))
-        with ExitStack() as stack:
-            results = [stack.enter_context(run_worker(call, [])) for call in others]
-            shares = [ours()]
-            # If a worker met a file that cannot be read, so will we.
-            shares += [result() or call() for result, call in zip(results, others, strict=True)]
+        count = min(usable_cores(), 1 + len(files) // _FILES_PER_PROCESS)
+        with closing(Workers(count)) as workers:
+            workers.start(__name__)
+            shares = list(workers.map(self._read, (files[first::count] for first in range(count))))
         return [shares[at % count][at // count] for at in range(len(files))]
 
-    def _read(self, files: list[str]) -> list[Row]:
+    def _read(self, files: list[str], _: IO[bytes]) -> list[Row]:
         # Once it has freed a block this large, glibc keeps the parser's memory from one page to
         # the next. Asking the system for it each time takes a sixth of the time.
         bytes(8 << 20)

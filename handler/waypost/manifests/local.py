@@ -19,7 +19,7 @@ from waypost.errors import Misuse, Refusal, Refused, StoreError, quoted
 from waypost.findings import Example, Finding
 from waypost.hosts import WILDCARD
 from waypost.keys import PARTS, local_section_of
-from waypost.manifests.detect import head_and_rest
+from waypost.manifests.detect import head_and_whole
 from waypost.manifests.manifest import File, text_of
 from waypost.manifests.streams import unpacked
 from waypost.reports import FileNote, Report
@@ -276,7 +276,7 @@ def _size_and_time(stream: IO[bytes]) -> tuple[int, int]:
 def children_of(file: File, path: Path) -> list[Path] | None:
     """None if the file is no index."""
     with file.open() as stream:
-        head, rest = head_and_rest(unpacked(stream, file.name), FileNote(file.name))
+        head, whole = head_and_whole(unpacked(stream, file.name), FileNote(file.name))
         if not head.lstrip().startswith("<"):
             return None
         from waypost.manifests.formats.xml import read_index, root_of
@@ -284,7 +284,7 @@ def children_of(file: File, path: Path) -> list[Path] | None:
         if root_of(head) != "sitemapindex":
             return None
         urls: dict[Path, str] = {}
-        for line, url in read_index(head, rest, file.name):
+        for line, url in read_index(whole, file.name):
             child = next((each for each in _places(path.parent, url) if _is_file(each)), None)
             if child is None or (child.name == path.name and child.parent == path.parent):
                 cause = f"It names {quoted(url)}, which is not beside it."

@@ -11,7 +11,7 @@ from waypost.digests import digest, digest_text
 from waypost.errors import Refused, quoted
 from waypost.keys import is_parts, parts_prefix, published_prefix
 from waypost.limits import MAX_SETTINGS_BYTES
-from waypost.manifests.streams import decoded
+from waypost.manifests.streams import as_utf8
 from waypost.reports import FileNote
 from waypost.stores.base import Item, Store
 
@@ -57,7 +57,7 @@ def text_of(stream: IO[bytes], name: str) -> str:
     if len(data) > MAX_SETTINGS_BYTES:
         cause = f"It is over {MAX_SETTINGS_BYTES:,} bytes, and robots.txt may be only 500 KiB."
         raise Refused(name, cause, "Check that it is the right file.")
-    text = "".join(decoded([data], FileNote(name))).removesuffix("\x1a")
+    text = b"".join(as_utf8([data], FileNote(name))).decode().removesuffix("\x1a")
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise Refused(name, "This is not a text file.", "Save it as plain text.", line=line)

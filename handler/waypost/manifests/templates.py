@@ -9,7 +9,6 @@ from waypost.errors import Refused, quoted
 from waypost.manifests.columns import Meaning, meaning_of
 from waypost.reports import FileNote
 from waypost.settings.mistakes import nearest
-from waypost.settings.schema import SectionTable
 from waypost.settings.templates import Template, as_noted, column_key, noted_in, parse_template
 
 # Fewer than mean "no date", since "none" and "nan" can be a product's handle.
@@ -23,16 +22,17 @@ _NAMES_SHOWN = 60
 
 
 class Templates:
-    def __init__(self, table: SectionTable) -> None:
+    def __init__(self, fields: Mapping[str, str], locales: Mapping[str, str]) -> None:
+        self.locales = locales
         self._templates = [
             (key, meaning, parse_template(text))
-            for key, text in table.fields.items()
+            for key, text in fields.items()
             if (meaning := meaning_of(key))
         ]
         self._replaced = {(meaning.field, meaning.member) for _, meaning, _ in self._templates}
-        self._replaced |= {("alternates", "")} if table.locales else set()
-        self.noted = as_noted(table.fields, table.locales)
-        self.loc_columns = parse_template(table.loc).columns if table.loc else ()
+        self._replaced |= {("alternates", "")} if locales else set()
+        self.noted = as_noted(fields, locales)
+        self.loc_columns = parse_template(fields["loc"]).columns if "loc" in fields else ()
         self._loc_keys = frozenset(map(column_key, self.loc_columns))
 
     def is_in_loc(self, name: str) -> bool:
@@ -76,7 +76,7 @@ class Templates:
                     raise _missing(notes[0], key, column, names)
 
 
-NO_TEMPLATES = Templates(SectionTable())
+NO_TEMPLATES = Templates({}, {})
 
 
 def _position(column: str, names: Sequence[str]) -> int | None:

@@ -11,38 +11,36 @@ from waypost.dates import w3c
 from waypost.digests import digest
 from waypost.entries import EntryBlock
 from waypost.errors import Refusal, Refused, StoreError, quoted
-from waypost.limits import MAX_NEWS_URLS
 from waypost.manifests.manifest import Manifest
+from waypost.manifests.templates import Templates
 from waypost.reports import Report
 from waypost.sections import guards
-from waypost.sections.context import BuildContext
+from waypost.sections.context import BuildContext, range_bytes
 from waypost.sections.guards import max_loss_of
-from waypost.sections.lastmod import (
-    DateChanges,
-    date_by_hash,
-    watch_dates,
-)
+from waypost.sections.lastmod import DateChanges
 from waypost.sections.patterns import Unlisted
-from waypost.sections.reader import ReadOptions, sorted_records
+from waypost.sections.reader import DoubtfulCut, ManifestReader
+from waypost.sections.renderer import Earlier, Renderer
 from waypost.sections.row_report import RowReport, carry_over
-from waypost.sections.sort import unique, watch_slashes
-from waypost.sections.writer import LineFile, ObjectWriter
+from waypost.sections.selection import ReadOptions
+from waypost.sections.sort import Range, write_run
+from waypost.sections.writer import ObjectWriter
 from waypost.settings.policy import Policy
 from waypost.settings.schema import SectionTable, SiteFile
 from waypost.sitemaps.diff import Change, UrlChange, count_changes
-from waypost.sitemaps.format import Story, lastmod_of, newest, story_of, url_lines
+from waypost.sitemaps.format import lastmod_of, newest
 from waypost.sitemaps.pages import Page
 from waypost.state.model import Section, SourceResult
 from waypost.state.objects import (
-    GzipLines,
     page_blocks,
     read_left_out,
     read_report,
+    stored_chunks,
     stored_entries,
     stored_keys,
-    stored_lines,
 )
 from waypost.stores.base import Item
+from waypost.workers import Workers
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,8 +60,9 @@ class SectionSpec:
         return max_loss_of(self.site, self.name)
 
     @property
-    def table(self) -> SectionTable:
-        return self.site.section.get(self.name, SectionTable())
+    def templates(self) -> Templates:
+        table = self.site.section.get(self.name, SectionTable())
+        return Templates(table.fields, table.locales)
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,31 +111,41 @@ class SectionBuild:
         self._spec = spec
         self._manifest = manifest
         self._live = spec.live or Section("", "", 0, ())
-        self._origin = spec.policy.origin(spec.host)
         self._unlisted = Unlisted(spec.policy, spec.site)
-        self._row_report = RowReport(manifest.name if manifest else spec.name)
         self._writer = ObjectWriter(context, spec.host)
-        self._stories: list[Story] = []
         # The live pages that stay as they are, without being read.
         self._kept: list[Page] = []
-        self._selected = self._listed = 0
-        self._has_hashes = self._is_counted = False
+        self._is_counted = False
 
     def run(self) -> SectionResult:
         try:
-            with ExitStack() as self._stack:
-                self._stack.callback(self._row_report.left_out_lines.close)
-                self._line_file = self._stack.enter_context(closing(LineFile()))
-                self._ledger = self._stack.enter_context(closing(GzipLines()))
-                return self._build()
+            try:
+                return self._attempt(may_cut=True)
+            except DoubtfulCut:
+                return self._attempt(may_cut=False)
         except OSError as error:
             raise StoreError(
                 f"Cannot write temporary files: {error.strerror or error}. "
                 "Free some space, or point TMPDIR at a disk that has some."
             ) from error
 
+    def _attempt(self, *, may_cut: bool) -> SectionResult:
+        spec, origin = self._spec, self._spec.policy.origin(self._spec.host)
+        self._may_cut = may_cut
+        with ExitStack() as self._stack:
+            enter = self._stack.enter_context
+            self._workers = enter(closing(Workers(self._context.cores)))
+            name = self._manifest.name if self._manifest else spec.name
+            self._row_report = enter(closing(RowReport(name)))
+            renderer = Renderer(origin, self._unlisted, self._row_report, self._workers.scratch)
+            self._renderer = enter(closing(renderer))
+            return self._build()
+
     def _build(self) -> SectionResult:
         spec, row_report, now = self._spec, self._row_report, self._context.now()
+        if self._manifest:
+            # So that the workers start while the digest is taken.
+            self._context.share_out(sum(file.size for file in self._manifest.files), self._workers)
         source_digest = self._manifest.digest if self._manifest else self._live.digest
         is_upload = bool(self._manifest or spec.remove)
         section = report = None
@@ -144,12 +153,14 @@ class SectionBuild:
             self._fill()
             if is_upload:
                 guards.check_invalid_rows(row_report, finished=True)
-                guards.check_yield(row_report, self._selected)
+                guards.check_yield(row_report, self._renderer.totals.selected)
             kept = set(self._kept)
             old = [
                 replace(p, key=self._if_stored(p.key)) for p in self._live.pages if p not in kept
             ]
-            pages = self._writer.put_pages(self._line_file, old, self._kept, f"Writing {spec.name}")
+            pages = self._writer.put_pages(
+                self._renderer.lines, old, self._kept, f"Writing {spec.name}"
+            )
             report = self._report(
                 len(pages), self._compare(old, [p for p in pages if p not in kept])
             )
@@ -169,38 +180,47 @@ class SectionBuild:
 
     def _fill(self) -> None:
         """Write the lines of the pages that are not kept, and the ledger."""
-        if self._manifest:
-            ledger = stored_lines(self._context.store, self._if_stored(self._live.ledger))
-            self._stack.callback(ledger.close)
-            blocks = self._dated(self._manifest, self._read(self._manifest), ledger)
+        renderer, manifest = self._renderer, self._manifest
+        done: Iterator[None]
+        if manifest is None:
+            done = map(renderer.add, self._recall())
         else:
-            blocks = self._recall()
-        for entries in blocks:
-            self._context.progress(
-                f"Sorting {self._spec.name}", self._selected, self._row_report.rows
-            )
-            records, lines = self._render(entries)
-            self._ledger.add(records)
-            self._line_file.add(lines)
+            records, earlier = self._read(manifest), self._earlier(manifest)
+            if self._context.share_out(records.size, self._workers):
+                ranges = records.split(range_bytes(records.size))
+                done = renderer.add_ranges(ranges, earlier, self._workers)
+            else:
+                done = map(renderer.add, renderer.entries_of(records, earlier))
+        for _ in done:
+            stage = f"Sorting {self._spec.name}"
+            self._context.progress(stage, renderer.totals.selected, self._row_report.rows)
+        if manifest:
+            self._warn_of_dates(manifest)
         self._is_counted = True
 
-    def _read(self, manifest: Manifest) -> Iterator[EntryBlock]:
-        spec, row_report, now = self._spec, self._row_report, self._context.now()
-        options = ReadOptions(spec.host, spec.policy, spec.table, now)
-        records = sorted_records(self._context, manifest, options, row_report, self._stack)
-        blocks = watch_dates(unique(records, row_report), min(manifest.uploaded, now), row_report)
-        return watch_slashes(blocks, row_report)
+    def _read(self, manifest: Manifest) -> Range:
+        spec, context = self._spec, self._context
+        options = ReadOptions(spec.host, spec.policy, spec.templates, context.now())
+        reader = ManifestReader(context, manifest, options, self._row_report, self._workers)
+        return reader.read(may_cut=self._may_cut)
 
-    def _dated(
-        self, manifest: Manifest, blocks: Iterable[EntryBlock], ledger: Iterator[str]
-    ) -> Iterable[EntryBlock]:
+    def _warn_of_dates(self, manifest: Manifest) -> None:
+        uploaded = min(manifest.uploaded, self._context.now())
+        self._renderer.totals.dates.report(uploaded, self._row_report)
+
+    def _earlier(self, manifest: Manifest) -> Earlier | None:
         # With no earlier hashes to compare, any date would be invented.
         if not (self._live.has_hashes and self._if_stored(self._live.ledger)):
-            return blocks
+            return None
         seen, now = self._spec.seen, self._context.now()
         # A file that was copied with its times may claim to be older than its forerunner.
         uploaded = now if seen and manifest.uploaded < seen.at else min(manifest.uploaded, now)
-        return date_by_hash(blocks, ledger, w3c(uploaded))
+        run = write_run((chunk[:-1] for chunk in self._ledger_chunks()), self._workers.scratch)
+        return Earlier(Range([run]), w3c(uploaded))
+
+    def _ledger_chunks(self) -> Iterator[bytes]:
+        """Those that hold the earlier hashes of the URLs that were read."""
+        return stored_chunks(self._context.store, self._live.ledger)
 
     def _recall(self) -> Iterator[EntryBlock]:
         live, store = self._live, self._context.store
@@ -209,35 +229,15 @@ class SectionBuild:
         self._row_report.rows = live.selected
         if report := read_report(store, live.report):
             left_out = read_left_out(store, self._if_stored(live.left_out))
-            carry_over(self._row_report, report, left_out, self._spec.table)
+            carry_over(self._row_report, report, left_out, self._spec.templates.noted)
         return stored_entries(store, live)
-
-    def _render(self, entries: EntryBlock) -> tuple[list[str], list[str]]:
-        """The ledger's records and the pages' lines. Only the listed stay in `entries`."""
-        self._selected += len(entries)
-        self._has_hashes = self._has_hashes or any(entries.hashes)
-        unlisted = self._unlisted.among(entries.paths)
-        records = entries.ledger_records(unlisted)
-        for index, (code, why) in unlisted.items():
-            self._row_report.leave_out(entries.paths[index], code, entries.places[index], why)
-        entries.drop(unlisted)
-        self._listed += len(entries)
-        self._add_stories(entries)
-        return records, url_lines(entries, self._origin)
-
-    def _add_stories(self, entries: EntryBlock) -> None:
-        if any(entries.news):
-            pairs = zip(entries.paths, entries.news, strict=True)
-            self._stories += (story_of(self._origin + at, news) for at, news in pairs if news)
-        if len(self._stories) > 10 * MAX_NEWS_URLS:
-            self._stories = newest(self._stories)
 
     def _compare(self, old: list[Page], new: list[Page]) -> Change:
         fresh, dates = {page.digest for page in new}, DateChanges()
 
         def read(page: Page) -> Iterable[list[str]]:
             if page.digest in fresh:
-                return self._line_file.page_blocks(page)
+                return self._renderer.lines.page_blocks(page)
             self._context.progress(f"Comparing {self._spec.name}", old.index(page), len(old))
             return page_blocks(self._context.store, page) if page.key else ()
 
@@ -265,7 +265,7 @@ class SectionBuild:
             spec.name,
             tuple(row_report.files),
             rows=row_report.rows,
-            listed=self._listed,
+            listed=self._renderer.totals.listed,
             left_out=row_report.left_out.summary(),
             pages=pages,
             pages_written=self._writer.pages_written if pages else 0,
@@ -275,16 +275,17 @@ class SectionBuild:
         ).with_findings(row_report.warnings.summary())
 
     def _section(self, manifest_digest: str, pages: tuple[Page, ...]) -> Section:
-        news = json.dumps(newest(self._stories)).encode() if self._stories else None
+        totals = self._renderer.totals
+        news = json.dumps(newest(totals.stories)).encode() if totals.stories else None
         return Section(
             digest=manifest_digest,
             basis=self._spec.policy.basis,
-            selected=self._selected,
+            selected=totals.selected,
             pages=pages,
-            has_hashes=self._has_hashes,
+            has_hashes=totals.has_hashes,
             news_digest=digest([news]) if news else "",
             left_out=self._writer.put("left-out.tsv.gz", self._row_report.left_out_lines.finish()),
-            ledger=self._writer.put("ledger.tsv.gz", self._ledger.finish()),
+            ledger=self._writer.put("ledger.tsv.gz", self._renderer.ledger.finish()),
             news=self._writer.put("news.json", news),
         )
 

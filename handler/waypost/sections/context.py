@@ -9,11 +9,21 @@ from typing import Literal
 from waypost.limits import INDEX_LIMITS, MACHINE_CEILING, Ceiling, PageLimits
 from waypost.reports import Report
 from waypost.stores.base import Store
+from waypost.workers import Workers, usable_cores
 
 # A request gives up on slow work. A builder waits its turn. A command has a person waiting,
 # and takes the work over.
 Role = Literal["request", "builder", "command"]
 Progress = Callable[[str, int, int], None]  # stage, done, total
+
+# Below this, starting workers takes longer than they save.
+_SHARED_FROM_BYTES = 16_000_000
+# Enough for the workers to finish together.
+_TASKS = 24
+_MIN_TASK_BYTES = 2_000_000
+# A few pieces of a manifest are held in memory at a time. A range is streamed.
+_MAX_PIECE_BYTES = 12_000_000
+_MAX_RANGE_BYTES = 64_000_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +33,7 @@ class BuildContext:
     ceiling: Ceiling = MACHINE_CEILING
     limits: PageLimits = field(default_factory=PageLimits)
     index_limits: PageLimits = INDEX_LIMITS
+    cores: int = field(default_factory=usable_cores)
     lease_seconds: int = 60
     clock: Callable[[], float] = time.time
     sleep: Callable[[float], None] = time.sleep
@@ -32,6 +43,25 @@ class BuildContext:
 
     def now(self) -> int:
         return int(self.clock())
+
+    def share_out(self, size: int, workers: Workers) -> bool:
+        """Whether work on that many bytes is cut into tasks. If so, the workers are started.
+
+        The tasks do not depend on the number of cores, so neither does what comes of them.
+        """
+        # A request must be able to give up at any moment.
+        is_shared = size >= _SHARED_FROM_BYTES and self.role != "request"
+        if is_shared:
+            workers.start("waypost.sections.reader")
+        return is_shared
+
+
+def piece_bytes(total: int) -> int:
+    return min(range_bytes(total), _MAX_PIECE_BYTES)
+
+
+def range_bytes(total: int) -> int:
+    return min(max(_MIN_TASK_BYTES, total // _TASKS), _MAX_RANGE_BYTES)
 
 
 def new_id() -> str:

@@ -1,15 +1,19 @@
 """The reasons for refusing an upload that could be read."""
 
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from waypost.errors import Refused
 from waypost.findings import Finding
 from waypost.limits import MAX_INVALID_ROWS, Ceiling, PageLimits
 from waypost.sections.row_report import RowReport
-from waypost.settings.schema import SectionTable, SiteFile
 from waypost.sitemaps.format import render_index
 from waypost.sitemaps.pages import Page, page_name
-from waypost.state.model import Section
+
+if TYPE_CHECKING:
+    # Workers import this module, and would take twice as long to start.
+    from waypost.settings.schema import SiteFile
+    from waypost.state.model import Section
 
 _TOLERATED_ROWS = 10
 _TOLERATED_SHARE = 0.05
@@ -48,7 +52,7 @@ def check_yield(row_report: RowReport, selected: int) -> None:
         raise Refused(row_report.name, "It yields no URL.", remedy)
 
 
-def check_shrink(name: str, live: Section, new: Section) -> None:
+def check_shrink(name: str, live: "Section", new: "Section") -> None:
     """The cause quotes listed URLs, which is what `status` shows."""
 
     def is_halved(before: int, after: int) -> bool:
@@ -95,6 +99,6 @@ def refusal_for(finding: Finding, cause: str) -> Refused:
     )
 
 
-def max_loss_of(site: SiteFile, section: str) -> float | None:
-    own = site.section.get(section, SectionTable()).max_loss
+def max_loss_of(site: "SiteFile", section: str) -> float | None:
+    own = site.section[section].max_loss if section in site.section else None
     return site.max_loss if own is None else own

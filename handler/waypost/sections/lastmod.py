@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from datetime import tzinfo
-from itertools import islice
-from typing import Any
+from typing import IO, Any, NamedTuple
 
 from waypost.dates import (
     AmbiguousDate,
@@ -18,7 +18,7 @@ from waypost.dates import (
 from waypost.entries import Entry, EntryBlock, record_start
 from waypost.manifests.page_hash import is_page_hash
 from waypost.sections.row_report import RowReport
-from waypost.state.objects import GzipLines, lines_in
+from waypost.workers import Extent, append
 
 NEARLY_ALL = 0.9
 TOO_FEW_TO_TELL = 10
@@ -26,15 +26,23 @@ _SAMPLE = 4096
 _BUILD_SECONDS = 3600
 
 
+class Unsettled(NamedTuple):
+    """The records whose dates wait, and what other dates showed of the order of day and month."""
+
+    records: list[Extent]
+    orders: frozenset[DateOrder | None]
+
+
 class LastmodParser:
     """03/04/2026 can be read only once some other row has shown which number is the day."""
 
-    def __init__(self, zone: tzinfo, now: int, row_report: RowReport) -> None:
+    def __init__(self, zone: tzinfo, now: int, row_report: RowReport, scratch: IO[bytes]) -> None:
         self._zone = zone
         self._now = now
         self._row_report = row_report
-        self.orders: set[DateOrder | None] = set()
-        self.waiting = GzipLines()
+        self._scratch = scratch
+        self._orders: set[DateOrder | None] = set()
+        self._waiting: list[Extent] = []
 
     def read(
         self, values: Sequence[Any], places: Sequence[str], skip: Container[int]
@@ -49,7 +57,7 @@ class LastmodParser:
             if type(value) is str and value in known:
                 dates[index] = known[value]
                 continue
-            self.orders.add(order_shown_by(value))
+            self._orders.add(order_shown_by(value))
             dates[index] = ""
             if index in skip:
                 continue
@@ -61,22 +69,25 @@ class LastmodParser:
                 self._row_report.warn("bad_date", places[index], str(error))
         return dates, waiting
 
-    def hold(self, entry: Entry, value: str) -> None:
-        self.waiting.add([entry._replace(lastmod=" ".join(value.split())).record])
+    def hold(self, entries: Iterable[Entry]) -> None:
+        """Their dates are as the rows gave them."""
+        tidied = (each._replace(lastmod=" ".join(each.lastmod.split())) for each in entries)
+        if text := "\n".join(each.record for each in tidied):
+            self._waiting.append(append(self._scratch, text.encode(errors="backslashreplace")))
 
-    def settled(self) -> Iterator[list[str]]:
+    def unsettled(self) -> Unsettled:
+        """Since the last call."""
+        found = Unsettled(self._waiting, frozenset(self._orders))
+        self._waiting, self._orders = [], set()
+        return found
+
+    def settled(self, waiting: Unsettled) -> Iterator[list[str]]:
         """The records that waited, once every row that could settle them has been read."""
-        orders = self.orders - {None}
+        orders = set(waiting.orders - {None})
         order = orders.pop() if len(orders) == 1 else None
-        stream = self.waiting.finish()
-        records = lines_in(stream) if stream else iter(())
-        while block := list(islice(records, 500)):
-            yield [self._settle(Entry.from_record(record), order).record for record in block]
-        self.close()
-        self.orders, self.waiting = set(), GzipLines()
-
-    def close(self) -> None:
-        self.waiting.close()
+        for extent in waiting.records:
+            records = extent.read().decode().split("\n")
+            yield [self._settle(Entry.from_record(record), order).record for record in records]
 
     def _settle(self, entry: Entry, order: DateOrder | None) -> Entry:
         try:
@@ -119,32 +130,46 @@ def _date_of(hash_: str, declared: str, before: Entry | None, uploaded: str) -> 
     return uploaded if is_comparable else declared or before.lastmod
 
 
-def watch_dates(
-    blocks: Iterable[EntryBlock], uploaded: int, row_report: RowReport
-) -> Iterator[EntryBlock]:
-    sample: list[str] = []
-    stride = 1
-    dated = 0
-    for entries in blocks:
-        dates = list(filter(None, entries.lastmods))
-        sample += dates[-dated % stride :: stride]
-        dated += len(dates)
-        while len(sample) > _SAMPLE:
-            sample, stride = sample[::2], stride * 2
-        yield entries
-    if dated < TOO_FEW_TO_TELL:
-        return
-    recently, today = w3c(uploaded - _BUILD_SECONDS), w3c(uploaded)[:10]
-    # Times are compared to the minute, since a build takes a while.
-    moments = Counter(
-        "the time of the upload" if date >= recently or date == today else date[:16]
-        for date in sample
-        if "T" in date or date >= today
-    )
-    for moment, count in moments.most_common(1):
-        if count >= NEARLY_ALL * len(sample):
-            detail = f"{count / len(sample):.0%} of {dated:,} dates are {moment}"
-            row_report.warn("build_time_dates", "", detail)
+@dataclass(slots=True)
+class DateSample:
+    """Every n-th of a section's dates, to tell whether they are only the time of its build."""
+
+    dated: int = 0
+    stride: int = 1
+    sample: list[str] = field(default_factory=list)
+
+    def watch(self, blocks: Iterable[EntryBlock]) -> Iterator[EntryBlock]:
+        for entries in blocks:
+            dates = list(filter(None, entries.lastmods))
+            self.extend(DateSample(len(dates), 1, dates))
+            yield entries
+
+    def extend(self, later: "DateSample") -> None:
+        self._thin(later.stride)
+        step = self.stride // later.stride
+        self.sample += later.sample[-self.dated // later.stride % step :: step]
+        self.dated += later.dated
+        while len(self.sample) > _SAMPLE:
+            self._thin(self.stride * 2)
+
+    def report(self, uploaded: int, row_report: RowReport) -> None:
+        if self.dated < TOO_FEW_TO_TELL:
+            return
+        recently, today = w3c(uploaded - _BUILD_SECONDS), w3c(uploaded)[:10]
+        # Times are compared to the minute, since a build takes a while.
+        moments = Counter(
+            "the time of the upload" if date >= recently or date == today else date[:16]
+            for date in self.sample
+            if "T" in date or date >= today
+        )
+        for moment, count in moments.most_common(1):
+            if count >= NEARLY_ALL * len(self.sample):
+                detail = f"{count / len(self.sample):.0%} of {self.dated:,} dates are {moment}"
+                row_report.warn("build_time_dates", "", detail)
+
+    def _thin(self, stride: int) -> None:
+        if stride > self.stride:
+            self.sample, self.stride = self.sample[:: stride // self.stride], stride
 
 
 class DateChanges:

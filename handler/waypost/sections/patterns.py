@@ -1,18 +1,22 @@
 """The patterns that keep a URL out of the sitemap though its row is good."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from waypost.errors import quoted
 from waypost.robots.format import render_group
 from waypost.robots.matcher import matcher_for
 from waypost.settings.policy import Policy
-from waypost.settings.schema import SiteFile
+
+if TYPE_CHECKING:
+    # Workers import this module, and would take twice as long to start.
+    from waypost.settings.schema import SiteFile
 
 
 class Unlisted:
     """Googlebot's robots rules, and `exclude`."""
 
-    def __init__(self, policy: Policy, site: SiteFile) -> None:
+    def __init__(self, policy: Policy, site: "SiteFile") -> None:
         self.rules = matcher_for(policy.rules)
         self._excluded = matcher_for(render_group(["*"], disallow=site.exclude))
 

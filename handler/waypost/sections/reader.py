@@ -1,185 +1,199 @@
-"""Read a manifest's files into sorted records: within the ceiling, on two cores where that pays."""
+"""Read a manifest's files into sorted records: within the ceiling, and on every core."""
 
-import io
-import os
-import tempfile
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, field
 from functools import partial
+from itertools import groupby
 from typing import IO, NamedTuple
 
-from waypost.dates import DateOrder
-from waypost.errors import quoted
-from waypost.findings import Finding
+from waypost.errors import Refused, quoted
 from waypost.keys import extension_of
+from waypost.manifests.batch import add_to_note
 from waypost.manifests.columns import meaning_of
 from waypost.manifests.contents import is_rank_tracker
-from waypost.manifests.detect import read_manifest
+from waypost.manifests.detect import detect_format
 from waypost.manifests.manifest import Manifest
-from waypost.manifests.streams import WHOLE, Shard, measure, unpacked
-from waypost.manifests.templates import Templates
+from waypost.manifests.pieces import Format, Piece, cut_pieces
+from waypost.manifests.streams import measure, unpacked
 from waypost.reports import FileNote
-from waypost.sections.context import BuildContext
+from waypost.sections.context import BuildContext, piece_bytes
 from waypost.sections.guards import check_invalid_rows, check_size
-from waypost.sections.row_report import RowReport
-from waypost.sections.selection import Selector
-from waypost.sections.sort import Run, Sorter
-from waypost.sections.worker import InheritedFile, run_worker
-from waypost.settings.policy import Policy
-from waypost.settings.schema import SectionTable
+from waypost.sections.lastmod import LastmodParser, Unsettled
+from waypost.sections.row_report import Counted, RowReport
+from waypost.sections.selection import ReadOptions, Selector
+from waypost.sections.sort import Range, Run, Sorter
+from waypost.workers import Workers
 
 _ONE_ROW_A_LINE = ("txt", "jsonl", "ndjson")
-# Starting the worker takes as long as reading about half of this.
-_WORKER_FROM_BYTES = 20_000_000
-_OURS, _THEIRS = Shard(0, 2), Shard(1, 2)
 
 
-class ReadOptions(NamedTuple):
-    host: str
-    policy: Policy
-    table: SectionTable
-    now: int
+class DoubtfulCut(Exception):
+    """A piece was refused. Only reading its file whole tells whether that is at fault, and why."""
 
 
-@dataclass(frozen=True, slots=True)
-class WorkerResult:
-    """All that another process needs to take over what a reader has read."""
+class _Part(NamedTuple):
+    """A piece of a manifest's file, or all of it."""
 
-    runs: list[Run]
-    note: FileNote
-    rows: int
-    left_out: tuple[Finding, ...]
-    warnings: tuple[Finding, ...]
-    left_out_lines: bytes
-    date_orders: set[DateOrder | None]
-    waiting_records: bytes
+    file: int
+    format: Format
+    piece: Piece
+    size: int | None  # None if it is too long to hold, and so to send to a worker
+
+
+@dataclass(slots=True)
+class _Read:
+    """What came of some parts."""
+
+    runs: list[Run] = field(default_factory=list)
+    notes: list[tuple[int, FileNote]] = field(default_factory=list)
+    dates: list[tuple[int, Unsettled]] = field(default_factory=list)
 
 
 class ManifestReader:
     def __init__(
-        self, options: ReadOptions, row_report: RowReport, runs: IO[bytes], stack: ExitStack
+        self,
+        context: BuildContext,
+        manifest: Manifest,
+        options: ReadOptions,
+        row_report: RowReport,
+        workers: Workers,
     ) -> None:
-        self.options = options
-        self.row_report = row_report
-        self._selector = Selector(
-            options.host, options.policy, options.now, row_report, options.table
-        )
-        self.templates = Templates(options.table)
-        self._lastmods = self._selector.lastmods
-        self._sorter = Sorter(runs)
-        stack.enter_context(closing(self._lastmods))
+        self._context = context
+        self._manifest = manifest
+        self._options = options
+        self._row_report = row_report
+        self._workers = workers
+        self._names = [file.name for file in manifest.files]
+        self._runs: list[Run] = []
+        self._dates: defaultdict[int, list[Unsettled]] = defaultdict(list)
+        # Packed sizes at first, each replaced by the true one as its file is opened.
+        self._total = sum(file.size for file in manifest.files)
+        self._done = 0
 
-    def read(self, stream: IO[bytes], shard: Shard, watch: Callable[[int], None]) -> None:
-        """Read the report's last file. `watch` is told of each chunk's bytes."""
+    def read(self, *, may_cut: bool) -> Range:
+        row_report = self._row_report
+        with closing(self._parts(may_cut)) as parts:
+            for is_held, some in groupby(parts, lambda part: part.size is not None):
+                if is_held:
+                    self._share_out(some)
+                else:
+                    self._take(_read(self._options, row_report, some, self._workers.scratch))
+        self._watch(0)
+        self._settle_dates()
+        for number, note in enumerate(row_report.files):
+            _warn_of_columns(row_report, str(number), note)
+        self._options.templates.check(row_report.files)
+        return Range(self._runs)
 
-        def watched(chunks: Iterable[bytes]) -> Iterator[bytes]:
-            for chunk in chunks:
-                watch(len(chunk))
-                yield chunk
+    def _share_out(self, parts: Iterable[_Part]) -> None:
+        read_apart = partial(_read_apart, self._options, self._names)
+        for read, counted in self._workers.map(read_apart, self._tasks(parts)):
+            self._row_report.absorb(counted)
+            self._take(read)
+            check_invalid_rows(self._row_report, finished=False)
 
-        number, note = len(self.row_report.files) - 1, self.row_report.files[-1]
-        chunks = watched(unpacked(stream, note.name))
-        for batch in read_manifest(chunks, note, shard, self.templates):
-            self._sorter.add(self._selector.select(number, batch))
-            check_invalid_rows(self.row_report, finished=False)
+    def _parts(self, may_cut: bool) -> Generator[_Part, None, None]:
+        ceiling = self._context.ceiling
+        for number, file in enumerate(self._manifest.files):
+            self._watch(0)
+            self._row_report.files.append(note := FileNote(file.name))
+            with file.open() as stream:
+                size = measure(stream, file.name, max_bytes=ceiling.bytes, max_lines=ceiling.rows)
+                self._total += size.bytes - file.size
+                # Less one, for a header.
+                rows = size.lines - 1 if extension_of(file.name) in _ONE_ROW_A_LINE else 0
+                check_size(self._manifest.name, ceiling, rows=rows, size=self._total)
+                chunks = self._watched(unpacked(stream, file.name))
+                format_, whole = detect_format(chunks, note, self._options.templates)
+                if not (may_cut and self._context.share_out(self._total, self._workers)):
+                    yield _Part(number, format_, whole, None)
+                    continue
+                for piece in cut_pieces(whole, format_.cut, piece_bytes(self._total)):
+                    held = sum(map(len, piece.chunks)) if isinstance(piece.chunks, list) else None
+                    yield _Part(number, format_, piece, held)
 
-    def hand_over(self) -> WorkerResult:
-        row_report = self.row_report
-        self._sorter.spill()
-        return WorkerResult(
-            self._sorter.runs,
-            row_report.files[-1],
-            row_report.rows,
-            row_report.left_out.summary(),
-            row_report.warnings.summary(),
-            row_report.left_out_lines.dump(),
-            self._lastmods.orders,
-            self._lastmods.waiting.dump(),
-        )
+    def _tasks(self, parts: Iterable[_Part]) -> Iterator[list[_Part]]:
+        """Small files go together, so that they make few runs."""
+        task: list[_Part] = []
+        size = 0
+        for part in parts:
+            task.append(part)
+            size += part.size or 0
+            if size * 2 >= piece_bytes(self._total):
+                yield task
+                task, size = [], 0
+        if task:
+            yield task
 
-    def take_over(self, other: WorkerResult) -> None:
-        row_report, note = self.row_report, self.row_report.files[-1]
-        self._sorter.runs += other.runs
-        note.used |= other.note.used
-        note.ignored += [name for name in other.note.ignored if name not in note.ignored]
-        row_report.rows += other.rows
-        row_report.left_out.extend(other.left_out)
-        row_report.warnings.extend(other.warnings)
-        row_report.left_out_lines.absorb(other.left_out_lines)
-        self._lastmods.orders |= other.date_orders
-        self._lastmods.waiting.absorb(other.waiting_records)
+    def _watched(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
+        for chunk in chunks:
+            self._watch(len(chunk))
+            yield chunk
 
-    def settle_dates(self) -> None:
-        for records in self._lastmods.settled():
-            self._sorter.add(records)
+    def _watch(self, count: int) -> None:
+        name, total = self._manifest.name, self._total
+        check_size(name, self._context.ceiling, rows=self._row_report.rows, size=total)
+        self._context.progress(f"Reading {name}", min(self._done, total), total)
+        self._done += count
 
-    def sorted_blocks(self) -> Iterator[list[str]]:
-        self.settle_dates()
-        return self._sorter.blocks()
+    def _take(self, read: _Read) -> None:
+        self._runs += read.runs
+        for file, note in read.notes:
+            add_to_note(self._row_report.files[file], note)
+        for file, dates in read.dates:
+            self._dates[0 if self._manifest.is_export else file].append(dates)
 
-
-def sorted_records(
-    context: BuildContext,
-    manifest: Manifest,
-    options: ReadOptions,
-    row_report: RowReport,
-    stack: ExitStack,
-) -> Iterator[list[str]]:
-    ceiling = context.ceiling
-    ours, theirs = (stack.enter_context(tempfile.TemporaryFile()) for _ in range(2))  # noqa: SIM115
-    reader = ManifestReader(options, row_report, ours, stack)
-    # Packed sizes at first, each replaced by the true one as its file is opened.
-    total = sum(file.size for file in manifest.files)
-    done = 0
-
-    def watch(count: int) -> None:
-        nonlocal done
-        check_size(manifest.name, ceiling, rows=row_report.rows, size=total)
-        context.progress(f"Reading {manifest.name}", min(done, total), total)
-        done += count
-
-    for file in manifest.files:
-        watch(0)
-        row_report.files.append(FileNote(file.name))
-        with file.open() as stream:
-            size = measure(stream, file.name, max_bytes=ceiling.bytes, max_lines=ceiling.rows)
-            total += size.bytes - file.size
-            # Less one, for a header.
-            rows = size.lines - 1 if extension_of(file.name) in _ONE_ROW_A_LINE else 0
-            check_size(manifest.name, ceiling, rows=rows, size=total)
-            if size.bytes < _WORKER_FROM_BYTES or os.cpu_count() == 1:
-                reader.read(stream, WHOLE, watch)
-            else:
-                call = partial(_read_in_worker, options, row_report.files)
-                with run_worker(call, [stream, theirs]) as result:
-                    reader.read(stream, _OURS, watch)
-                    if read := result():
-                        reader.take_over(read)
-                    else:
-                        # If the worker met a refusal, so will we.
-                        reader.read(stream, _THEIRS, watch)
-        _warn_of_columns(row_report)
-        if not manifest.is_export:
-            reader.settle_dates()
-    watch(0)
-    reader.templates.check(row_report.files)
-    return reader.sorted_blocks()
+    def _settle_dates(self) -> None:
+        """03/04/2026 is read as the other dates of its file, or of its export, show."""
+        tasks = []
+        for together in self._dates.values():
+            orders = frozenset().union(*(each.orders for each in together))
+            tasks += [each._replace(orders=orders) for each in together if each.records]
+        settle = partial(_settle_apart, self._options, self._names)
+        for runs, counted in self._workers.map(settle, tasks):
+            self._watch(0)
+            self._runs += runs
+            self._row_report.absorb(counted)
 
 
-def _read_in_worker(
-    options: ReadOptions, files: list[FileNote], source: int, target: int
-) -> WorkerResult:
-    row_report = RowReport("")
-    row_report.files = files
-    with ExitStack() as stack, closing(row_report.left_out_lines), open(target, "ab") as runs:
-        reader = ManifestReader(options, row_report, runs, stack)
-        reader.read(io.BufferedReader(InheritedFile(source)), _THEIRS, lambda _: None)
-        return reader.hand_over()
+def _read(
+    options: ReadOptions, row_report: RowReport, parts: Iterable[_Part], scratch: IO[bytes]
+) -> _Read:
+    read, sorter, selector = _Read(), Sorter(scratch), Selector(options, row_report, scratch)
+    for file, format_, piece, _ in parts:
+        note = row_report.files[file]
+        try:
+            for batch in format_.read(piece, note):
+                sorter.add(selector.select(file, batch))
+                check_invalid_rows(row_report, finished=False)
+        except Refused as error:
+            raise (error if piece.is_first and piece.is_last else DoubtfulCut()) from None
+        read.notes.append((file, note))
+        read.dates.append((file, selector.lastmods.unsettled()))
+    read.runs = sorter.finish().runs
+    return read
 
 
-def _warn_of_columns(row_report: RowReport) -> None:
-    place, note = str(len(row_report.files) - 1), row_report.files[-1]
+def _read_apart(
+    options: ReadOptions, files: list[str], parts: list[_Part], scratch: IO[bytes]
+) -> tuple[_Read, Counted]:
+    with closing(RowReport(files[0], files)) as row_report:
+        return _read(options, row_report, parts, scratch), row_report.dump()
+
+
+def _settle_apart(
+    options: ReadOptions, files: list[str], dates: Unsettled, scratch: IO[bytes]
+) -> tuple[list[Run], Counted]:
+    sorter = Sorter(scratch)
+    with closing(RowReport(files[0], files)) as row_report:
+        for records in LastmodParser(options.zone, options.now, row_report, scratch).settled(dates):
+            sorter.add(records)
+        return sorter.finish().runs, row_report.dump()
+
+
+def _warn_of_columns(row_report: RowReport, place: str, note: FileNote) -> None:
     for name in note.ignored if note.has_header is False else ():
         row_report.warn("ambiguous_column", place, f"{name} has no name")
     meanings = {name: meaning_of(name) for name in note.ignored}

@@ -1,11 +1,11 @@
 """Account for every row: each is listed, or left out for a reason."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
-from waypost.findings import Findings
+from waypost.findings import Finding, Findings
 from waypost.reports import FileNote, Report
-from waypost.settings.schema import SectionTable
-from waypost.settings.templates import as_noted, noted_in
+from waypost.settings.templates import noted_in
 from waypost.state.objects import GzipLines, LeftOut, locate_place
 
 # Rows left out for these reasons stay in the ledger, so that other settings can list them.
@@ -19,10 +19,19 @@ _JUDGED_AGAIN = (
 )
 
 
+class Counted(NamedTuple):
+    """A row report, in a form that another process can `absorb`."""
+
+    rows: int
+    left_out: tuple[Finding, ...]
+    warnings: tuple[Finding, ...]
+    left_out_lines: bytes
+
+
 class RowReport:
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, files: Iterable[str] = ()) -> None:
         self.name = name
-        self.files: list[FileNote] = []
+        self.files = list(map(FileNote, files))
         self.rows = 0
         self.left_out = Findings()
         self.warnings = Findings()
@@ -38,9 +47,22 @@ class RowReport:
     def locate(self, place: str) -> tuple[str, int | None]:
         return locate_place(place, self.files) or (self.name, None)
 
+    def dump(self) -> Counted:
+        found = self.left_out.summary(), self.warnings.summary()
+        return Counted(self.rows, *found, self.left_out_lines.dump())
+
+    def absorb(self, counted: Counted) -> None:
+        self.rows += counted.rows
+        self.left_out.extend(counted.left_out)
+        self.warnings.extend(counted.warnings)
+        self.left_out_lines.absorb(counted.left_out_lines)
+
+    def close(self) -> None:
+        self.left_out_lines.close()
+
 
 def carry_over(
-    row_report: RowReport, report: Report, left_out: Iterator[LeftOut], table: SectionTable
+    row_report: RowReport, report: Report, left_out: Iterator[LeftOut], templates: dict[str, str]
 ) -> None:
     """Start from an earlier build's account, less what the settings and the change decided."""
     row_report.files += report.files
@@ -49,7 +71,6 @@ def carry_over(
     row_report.warnings.extend(
         each for each in (*report.warnings, *report.cautions) if each.code not in _JUDGED_AGAIN
     )
-    templates = as_noted(table.fields, table.locales)
     for note in [each for each in report.files if noted_in(each.used) != templates][:1]:
         row_report.warnings.add(
             "template_waits", note.name, None, "it was read with other settings"

@@ -1,11 +1,11 @@
 """From a batch of rows to records, leaving out the rows that do not deserve listing."""
 
 from collections.abc import Callable, Iterator
-from datetime import UTC
+from datetime import UTC, tzinfo
 from functools import partial
 from itertools import compress
 from operator import not_
-from typing import Any
+from typing import IO, Any, NamedTuple
 
 from waypost.dates import find_zone
 from waypost.digests import digest_text
@@ -13,6 +13,7 @@ from waypost.entries import Entry, EntryBlock
 from waypost.errors import quoted
 from waypost.limits import MAX_EXTENSION_BYTES, MAX_LOC_CHARS
 from waypost.manifests.batch import Batch
+from waypost.manifests.templates import Templates
 from waypost.robots.matcher import matcher_for
 from waypost.sections.duplicates import UNSTATED, VERDICT
 from waypost.sections.lastmod import LastmodParser
@@ -21,7 +22,6 @@ from waypost.sections.row_report import RowReport
 from waypost.sections.suspects import find_suspects
 from waypost.sections.verdicts import LEAVE_OUT_TESTS
 from waypost.settings.policy import Policy
-from waypost.settings.schema import SectionTable
 from waypost.sitemaps.extensions import (
     RowContext,
     is_null,
@@ -36,30 +36,33 @@ _ORDER = (
     *("content_type", "post_type"),
 )
 _SAY_IF_PUBLIC = ("status", "draft", "published", "noindex", "robots", "indexable")
-_NO_TABLE = SectionTable()
 
 _Columns = dict[str, list[Any]]
 _Renderer = Callable[[object, RowContext], str]
 
 
+class ReadOptions(NamedTuple):
+    host: str
+    policy: Policy
+    templates: Templates
+    now: int
+
+    @property
+    def zone(self) -> tzinfo:
+        return find_zone(self.policy.timezone) or UTC
+
+
 class Selector:
-    def __init__(
-        self,
-        host: str,
-        policy: Policy,
-        now: int,
-        row_report: RowReport,
-        table: SectionTable = _NO_TABLE,
-    ) -> None:
-        self._host = host
-        self._origin = policy.origin(host)
-        self._locales = Locales(table.locales, self._origin)
-        self._has_loc_template = bool(table.loc)
-        self._zone = find_zone(policy.timezone) or UTC
-        self._now = now
-        self._rules = matcher_for(policy.rules)
+    def __init__(self, options: ReadOptions, row_report: RowReport, scratch: IO[bytes]) -> None:
+        self._host = options.host
+        self._origin = options.policy.origin(options.host)
+        self._locales = Locales(options.templates.locales, self._origin)
+        self._has_loc_template = bool(options.templates.loc_columns)
+        self._zone = options.zone
+        self._now = options.now
+        self._rules = matcher_for(options.policy.rules)
         self._row_report = row_report
-        self.lastmods = LastmodParser(self._zone, now, row_report)
+        self.lastmods = LastmodParser(self._zone, self._now, row_report, scratch)
 
     def select(self, file: int, batch: Batch) -> list[str]:
         self._row_report.rows += len(batch.lines) + len(batch.invalid)
@@ -86,10 +89,11 @@ class Selector:
             places,
         )
         self._warn_of_bugs(entries, out)
-        for prefix in self._locales.prefixes:
-            for index in waiting:
-                entry = entries[index]._replace(path=prefix + paths[index])
-                self.lastmods.hold(entry, columns["lastmod"][index])
+        self.lastmods.hold(
+            entries[index]._replace(path=prefix + paths[index], lastmod=columns["lastmod"][index])
+            for prefix in self._locales.prefixes
+            for index in waiting
+        )
         is_joined = self._has_loc_template or "images" in columns
         if is_joined:
             self._mark_unstated(columns, entries)

@@ -47,6 +47,7 @@ class SectionUpdate(SectionBuild):
         self._account = replace(account, files=(*files, FileNote(_UPDATES)))
         self._place = str(len(files))
         self._is_change = False
+        self._hashed: list[str] = []
 
     def run(self) -> SectionResult:
         """The result has nothing built if the update changes nothing."""
@@ -70,10 +71,10 @@ class SectionUpdate(SectionBuild):
         given, records, lines = set[str](), dict[str, str](), dict[str, str]()
         for entries in self._read_rows():
             given.update(entries.paths)
-            noted, rendered = self._render(entries)
+            noted, rendered = self._renderer.render(entries)
             for entry in map(Entry.from_record, noted):
                 records[entry.path] = entry._replace(place=self._place).record
-            lines.update(zip(entries.paths, (line[:-1] for line in rendered), strict=True))
+            lines.update(zip(entries.paths, rendered.split("\n")[:-1], strict=True))
         self._is_counted = True
         left_out = [row for row in self._take_left_out() if row.code in (*_NOT_PUBLIC, *BY_PATTERN)]
         paths = sorted({*given, *self._spec.remove, *(row.url for row in left_out)})
@@ -84,13 +85,13 @@ class SectionUpdate(SectionBuild):
         guards.check_yield(self._row_report, len(paths))
         replaced = self._edit_pages(paths, lines) | self._edit_ledger(paths, records)
         self._edit_left_out(set(paths), left_out)
-        self._selected += self._live.selected - len(replaced)
+        self._renderer.totals.selected += self._live.selected - len(replaced)
 
     def _read_rows(self) -> Iterable[EntryBlock]:
         if self._manifest is None:
             return []
-        blocks = list(self._read(self._manifest))
-        hashed: list[str] = []
+        blocks = list(self._renderer.entries_of(self._read(self._manifest)))
+        self._warn_of_dates(self._manifest)
         for entries in blocks:
             removed = [at for at, path in enumerate(entries.paths) if path in self._spec.remove]
             for at in removed:
@@ -99,18 +100,20 @@ class SectionUpdate(SectionBuild):
                     entries.paths[at], "duplicate", entries.places[at], detail
                 )
             entries.drop(removed)
-            hashed += compress(entries.paths, entries.hashes)
-        chunks = stored_chunks(self._context.store, self._live.ledger) if hashed else ()
-        # Only the chunks that hold one of these paths are split into records.
-        near = (_records(chunk) for chunk, some in _with_paths(chunks, hashed) if some)
-        return self._dated(self._manifest, blocks, chain.from_iterable(near))
+            self._hashed += compress(entries.paths, entries.hashes)
+        earlier = self._earlier(self._manifest) if self._hashed else None
+        return earlier.date(blocks) if earlier else blocks
+
+    def _ledger_chunks(self) -> Iterator[bytes]:
+        chunks = _with_paths(super()._ledger_chunks(), self._hashed)
+        return (chunk for chunk, some in chunks if some)
 
     def _take_left_out(self) -> list[LeftOut]:
         """The update's own rows that are left out. The list starts again, for the whole section."""
         with closing(self._row_report.left_out_lines) as own:
             stream = own.finish()
             rows = [LeftOut(*line.split("\t")) for line in lines_in(stream)] if stream else []
-        self._row_report.left_out_lines = self._stack.enter_context(closing(GzipLines()))
+        self._row_report.left_out_lines = GzipLines()
         return [row._replace(place=self._place) for row in rows]
 
     def _edit_pages(self, paths: Sequence[str], lines: Mapping[str, str]) -> set[str]:
@@ -128,13 +131,14 @@ class SectionUpdate(SectionBuild):
                 self._kept.append(page)
             else:
                 self._is_change |= new != old
-                self._line_file.add([line + "\n" for line in new])
+                self._renderer.lines.add("\n".join([*new, ""]), len(new))
         return replaced
 
     def _edit_ledger(self, paths: Sequence[str], records: Mapping[str, str]) -> set[str]:
         """Copy the ledger as bytes, but for the chunks that change. Returns the paths it had."""
         replaced: set[str] = set()
-        self._stories = []
+        totals = self._renderer.totals
+        totals.stories = []
         chunks = chain(stored_chunks(self._context.store, self._live.ledger), [b""])
         for chunk, some in _with_paths(chunks, paths):
             if some:
@@ -142,12 +146,12 @@ class SectionUpdate(SectionBuild):
                 new = _edited(old, some, records, path_of_record, replaced)
                 self._is_change |= new != old
                 chunk = "".join(record + "\n" for record in new).encode()
-            self._ledger.add_bytes(chunk)
-            if b"<news:news>" in chunk or (self._live.has_hashes and not self._has_hashes):
+            self._renderer.ledger.add_bytes(chunk)
+            if b"<news:news>" in chunk or (self._live.has_hashes and not totals.has_hashes):
                 entries = EntryBlock.from_records(_records(chunk))
-                self._has_hashes = self._has_hashes or any(entries.hashes)
+                totals.has_hashes = totals.has_hashes or any(entries.hashes)
                 entries.drop(self._unlisted.among(entries.paths))
-                self._add_stories(entries)
+                self._renderer.add_stories(entries)
         return replaced
 
     def _edit_left_out(self, paths: set[str], rows: Sequence[LeftOut]) -> None:

@@ -34,17 +34,18 @@ def escape(text: str) -> str:
     return escape_url(text).replace("<", "&lt;").replace(">", "&gt;").replace('"', "&quot;")
 
 
-def url_lines(entries: EntryBlock, origin: str) -> list[str]:
+def url_lines(entries: EntryBlock, origin: str) -> str:
     if not entries:
-        return []
+        return ""
     start = _URL_START + origin
     paths = escape_url("\n".join(entries.paths)).split("\n")
-    return [
+    lines = [
         f"{start}{path}</loc><lastmod>{lastmod}</lastmod>{more}</url>\n"
         if lastmod
         else f"{start}{path}</loc>{more}</url>\n"
         for path, lastmod, more in zip(paths, entries.lastmods, entries.extensions, strict=True)
     ]
+    return "".join(lines)
 
 
 def line_blocks(chunks: Iterable[bytes]) -> Iterator[list[str]]:

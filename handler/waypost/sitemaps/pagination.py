@@ -5,7 +5,7 @@ would have to fetch them all again. With kept ranges a new URL changes one page.
 """
 
 import math
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, pairwise
@@ -29,6 +29,7 @@ class UrlLines(Protocol):
 
     def __len__(self) -> int: ...
     def path(self, index: int) -> str: ...
+    def find(self, path: str) -> int: ...
     def size(self, first: int, end: int) -> int: ...
     def chunks(self, first: int, end: int) -> Iterator[bytes]: ...
 
@@ -77,7 +78,7 @@ class Paginator:
         total = len(self._lines)
         if not self._old:
             return [Span(0, total, "")] if total else []
-        cuts = [bisect_left(range(total), page.start, key=self._lines.path) for page in self._old]
+        cuts = [self._lines.find(page.start) for page in self._old]
         return [
             Span(first, end, page.start, page.number, old=page)
             for page, (first, end) in zip(self._old, pairwise([0, *cuts[1:], total]), strict=True)
@@ -114,9 +115,8 @@ class Paginator:
         """Sites that only append (dated paths, rising ids) leave their full pages untouched."""
         if span.old is None:
             return []
-        cut = bisect_right(
-            range(span.end), span.old.last, span.first, span.end, key=self._lines.path
-        )
+        # Nothing sorts between a path and itself with a tab.
+        cut = self._lines.find(span.old.last + "\t")
         if not span.first < cut < span.end or cut - span.first > span.old.urls:
             return []
         return [replace(span, end=cut, old=None), Span(cut, span.end, self._lines.path(cut))]

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from functools import partial, reduce
 from itertools import chain, groupby, islice
 from operator import attrgetter
-from typing import IO, NamedTuple
+from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
 from isal import igzip, isal_zlib
 
@@ -20,8 +20,11 @@ from waypost.keys import built_prefix
 from waypost.reports import FileNote, Report
 from waypost.sitemaps.format import entry_of, line_blocks
 from waypost.sitemaps.pages import Page
-from waypost.state.model import Section
 from waypost.stores.base import Store
+
+if TYPE_CHECKING:
+    # Workers import this module, and need no state.
+    from waypost.state.model import Section
 
 _FEW_KEYS = 6
 
@@ -29,9 +32,8 @@ _FEW_KEYS = 6
 class GzipLines:
     def __init__(self) -> None:
         self._file = tempfile.SpooledTemporaryFile(max_size=1 << 22)  # noqa: SIM115
-        self._compressor = isal_zlib.compressobj(1, wbits=GZIP_WBITS)
+        self._compressor: Any = None
         self._pending: list[str] = []
-        self._is_empty = True
 
     def add(self, lines: Iterable[str]) -> None:
         self._pending += lines
@@ -40,15 +42,14 @@ class GzipLines:
 
     def add_bytes(self, lines: bytes) -> None:
         self._flush()
-        self._file.write(self._compressor.compress(lines))
-        self._is_empty &= not lines
+        self._write(lines)
 
     def finish(self) -> IO[bytes] | None:
         """The gzipped lines, or None if there were none."""
-        self._flush()
-        self._file.write(self._compressor.flush())
+        self._end_member()
+        is_empty = not self._file.tell()
         self._file.seek(0)
-        return None if self._is_empty else self._file
+        return None if is_empty else self._file
 
     def dump(self) -> bytes:
         """`finish`, in a form that another process can `absorb`."""
@@ -56,8 +57,10 @@ class GzipLines:
         return stream.read() if stream else b""
 
     def absorb(self, dumped: bytes) -> None:
-        for line in lines_in(io.BytesIO(dumped)):
-            self.add([line])
+        """Gzip files that are joined unzip as one."""
+        if dumped:
+            self._end_member()
+            self._file.write(dumped)
 
     def close(self) -> None:
         self._file.close()
@@ -65,8 +68,19 @@ class GzipLines:
     def _flush(self) -> None:
         if self._pending:
             text = "\n".join(self._pending) + "\n"
-            self._file.write(self._compressor.compress(text.encode(errors="backslashreplace")))
-            self._pending, self._is_empty = [], False
+            self._write(text.encode(errors="backslashreplace"))
+            self._pending = []
+
+    def _write(self, data: bytes) -> None:
+        if data:
+            self._compressor = self._compressor or isal_zlib.compressobj(1, wbits=GZIP_WBITS)
+            self._file.write(self._compressor.compress(data))
+
+    def _end_member(self) -> None:
+        self._flush()
+        if self._compressor:
+            self._file.write(self._compressor.flush())
+            self._compressor = None
 
 
 def lines_in(stream: IO[bytes]) -> Iterator[str]:
@@ -116,7 +130,7 @@ def read_page(store: Store, page: Page) -> list[str]:
     return list(chain.from_iterable(page_blocks(store, page)))
 
 
-def stored_entries(store: Store, section: Section) -> Iterator[EntryBlock]:
+def stored_entries(store: Store, section: "Section") -> Iterator[EntryBlock]:
     """Pages and ledger together give back every entry, whatever became of the manifest."""
     listed = (entry_of(line) for page in section.pages for line in read_page(store, page))
     noted = map(Entry.from_record, stored_lines(store, section.ledger))

@@ -1,29 +1,27 @@
-"""JSON Lines, and JSON documents read a row at a time."""
+"""JSON documents, read a row at a time."""
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import accumulate, islice
+from collections.abc import Iterator
+from functools import partial
+from itertools import chain, islice
 from typing import Any
-
-import orjson
 
 from waypost.dates import looks_like_date
 from waypost.errors import Refused, quoted
 from waypost.limits import MAX_JSON_DEPTH, MAX_ROW_CHARS
-from waypost.manifests.batch import Batch, from_objects
+from waypost.manifests.batch import Batch
 from waypost.manifests.columns import is_url_name, meaning_of
-from waypost.manifests.formats.text import BLANK
-from waypost.manifests.streams import Lines, Shard, row_too_long
+from waypost.manifests.formats.json_lines import LENIENT, batch_of, check_depth, too_deep
+from waypost.manifests.pieces import Cut, Piece
+from waypost.manifests.streams import row_too_long
 from waypost.manifests.templates import NO_TEMPLATES, Templates
 from waypost.reports import FileNote
 from waypost.sitemaps.extensions import as_list
 from waypost.urls import looks_like_url
 
-# Python and pandas write NaN for a missing value, and hands write raw tabs.
-LENIENT = json.JSONDecoder(parse_constant=lambda _: None, strict=False)
-_STRINGS = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _NOT_SPACE = re.compile(r"[^ \t\n\x1a\ufeff]")
+_FIRST_KEY = re.compile(r'\[(\s*\{\s*"[^"]*")')
 _LIST_NAMES = (
     *("urls", "url", "pages", "items", "rows", "data", "results", "entries", "records", "routes"),
     *("posts", "products", "articles", "docs", "documents", "nodes", "paths", "sitemap"),
@@ -34,94 +32,30 @@ _WHOLE_OBJECT_CHARS = 1 << 20
 _BATCH_CHARS = 1 << 18
 
 
-def read_json_lines(
-    blocks: Iterable[Lines], note: FileNote, shard: Shard, templates: Templates = NO_TEMPLATES
-) -> Iterator[Batch]:
-    note.format = "JSON Lines"
-    for first, lines in shard.of(_whole_to_the_end(blocks, note.name)):
-        if max(map(len, lines)) > 2 * MAX_JSON_DEPTH:
-            for number, line in enumerate(lines, first):
-                check_depth(line, note.name, number)
-        try:
-            values = list(map(orjson.loads, lines))
-        except orjson.JSONDecodeError:
-            parsed, broken = _line_by_line(first, lines)
-            batch = batch_of(list(parsed), list(parsed.values()), note, templates)
-            batch.invalid += broken
-            yield batch
-        else:
-            yield batch_of(range(first, first + len(lines)), values, note, templates)
-
-
-def _whole_to_the_end(blocks: Iterable[Lines], name: str) -> Iterator[Lines]:
-    last: Lines = (0, [])
-    for first, lines in blocks:
-        yield first, lines
-        filled = (at for at in reversed(range(len(lines))) if _content(lines[at]))
-        last = next(((first + at, [lines[at]]) for at in filled), last)
-    for line, why in _line_by_line(*last)[1]:
-        cause = f"The last line may be cut off. It is {why}."
-        raise Refused(name, cause, "Export and upload it again.", line=line)
-
-
-def _content(line: str) -> str:
-    text = line.strip(BLANK + "\x1e").removesuffix(",")
-    return "" if text.startswith(("#", "// ")) else text
-
-
-def batch_of(
-    lines: Sequence[int], values: Sequence[Any], note: FileNote, templates: Templates
-) -> Batch:
-    """A row is an object, or just its URL."""
-    if set(map(type, values)) <= {dict}:
-        return from_objects(lines, values, note, templates)
-    numbers, rows, invalid = [], [], []
-    for line, value in zip(lines, values, strict=True):
-        if isinstance(value, dict | str):
-            numbers.append(line)
-            rows.append({"loc": value} if isinstance(value, str) else value)
-        else:
-            invalid.append((line, f"{quoted(value)} is neither an object nor a URL"))
-    batch = from_objects(numbers, rows, note, templates)
-    batch.invalid += invalid
-    return batch
-
-
-def check_depth(text: str, name: str, line: int) -> None:
-    if text.count("[") + text.count("{") > MAX_JSON_DEPTH:
-        brackets = re.finditer(r"[\[\]{}]", _STRINGS.sub("", text))
-        depths = accumulate(1 if bracket[0] in "[{" else -1 for bracket in brackets)
-        if any(depth > MAX_JSON_DEPTH for depth in depths):
-            raise too_deep(name, line)
-
-
-def too_deep(name: str, line: int) -> Refused:
-    cause = f"The JSON is nested over {MAX_JSON_DEPTH} levels deep."
-    return Refused(name, cause, "Write each row as a plain object.", line=line)
-
-
-def _line_by_line(first: int, lines: list[str]) -> tuple[dict[int, Any], list[tuple[int, str]]]:
-    parsed = {}
-    broken = []
-    for number, line in enumerate(lines, first):
-        if not (text := _content(line)):
-            continue
-        try:
-            parsed[number] = LENIENT.decode(text)
-        except (ValueError, RecursionError) as error:
-            why = error.msg.removesuffix(" at") if isinstance(error, json.JSONDecodeError) else ""
-            broken.append((number, f"not JSON ({why or 'too long'}): {quoted(text)}"))
-    return parsed, broken
-
-
 _Rows = Iterator[tuple[int, Any]]  # line, value
 
 
-def read_json(
-    texts: Iterable[str], note: FileNote, shard: Shard, templates: Templates
-) -> Iterator[Batch]:
+def cut_array(start: str) -> Cut | None:
+    """Before an element that starts as the first does, if the document is an array of objects."""
+    first = _FIRST_KEY.match(start)
+    return first and partial(
+        _cut_before, re.compile(rb"\},(?= ?%b)" % re.escape(first[1].encode()))
+    )
+
+
+def _cut_before(element: re.Pattern[bytes], chunks: list[bytes]) -> int:
+    found = element.search(chunks[-1])
+    return found.end() if found else 0
+
+
+def read_json(templates: Templates, comments: int, piece: Piece, note: FileNote) -> Iterator[Batch]:
+    """The file starts with that many characters of comments."""
     note.format = "JSON"
-    for lines, values in shard.of(_row_blocks(_Document(iter(texts), note.name, templates))):
+    texts = piece.texts
+    head = next(texts, "") if piece.is_first else ""
+    opening = "\n" * head.count("\n", 0, comments) + head[comments:] if piece.is_first else "["
+    texts = filter(None, chain([opening], texts, [] if piece.is_last else ["]"]))
+    for lines, values in _row_blocks(_Document(texts, note.name, piece.line, templates)):
         yield batch_of(lines, values, note, templates)
 
 
@@ -177,13 +111,13 @@ def _starts_list(values: list[Any], templates: Templates) -> bool:
 
 
 class _Document:
-    def __init__(self, texts: Iterator[str], name: str, templates: Templates) -> None:
+    def __init__(self, texts: Iterator[str], name: str, line: int, templates: Templates) -> None:
         self._templates = templates
         self._texts = texts
         self._name = name
         self._text = ""
         self._at = 0
-        self._line = 1
+        self._line = line
         self._list_name: str | None = None
         self._has_rows = False
         self._first_row = ""

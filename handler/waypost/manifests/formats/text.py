@@ -1,13 +1,13 @@
 """One URL a line, perhaps followed by a date."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from waypost.dates import looks_like_date
 from waypost.manifests.batch import Batch, Columns
 from waypost.manifests.columns import Meaning, all_start_as_urls, is_url_name
-from waypost.manifests.streams import Lines
-from waypost.manifests.templates import NO_TEMPLATES, Templates
+from waypost.manifests.pieces import Piece
+from waypost.manifests.templates import Templates
 from waypost.reports import FileNote
 
 # With the end-of-file mark of DOS, and the byte order marks that `cat` leaves mid-file.
@@ -16,14 +16,23 @@ _ISO_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ]\S+){0,2}")
 _MEANINGS = {0: Meaning("loc"), 1: Meaning("lastmod")}
 
 
+def cut_text(chunks: list[bytes]) -> int:
+    return chunks[-1].rfind(b"\n") + 1
+
+
 def read_text(
-    blocks: Iterable[Lines], note: FileNote, templates: Templates = NO_TEMPLATES, name: str = "loc"
+    templates: Templates, name: str, header_line: int, piece: Piece, note: FileNote
 ) -> Iterator[Batch]:
     """`name` is the header of a list that has one."""
-    note.format = "text"
+    note.format, name = "text", name[:100]
+    if header_line:
+        note.title_lines = header_line - 1
+        note.used[name] = "loc"
     # A list has no columns to speak of, unless a template names them.
     noted = note if templates.noted else FileNote(note.name)
-    for first, lines in blocks:
+    for first, lines in piece.lines(note.name):
+        if first <= header_line:
+            lines = [line if at > header_line else "" for at, line in enumerate(lines, first)]
         numbers: Sequence[int] = range(first, first + len(lines))
         text = "".join(lines)
         if not all_start_as_urls(lines) or " #" in text or "\x1a" in text:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -11,13 +12,15 @@ from waypost.errors import Refused, quoted
 from waypost.limits import MAX_ROW_CHARS
 from waypost.manifests.batch import Batch, from_objects
 from waypost.manifests.formats.feeds import FEEDS, ITEMS, VOCABULARY, item_row, local_name
-from waypost.manifests.streams import Shard, row_too_long
+from waypost.manifests.pieces import Format, Piece
+from waypost.manifests.streams import row_too_long
 from waypost.manifests.templates import Templates
 from waypost.reports import FileNote
 
 _PROLOG = re.compile(r"(?:\s+|<\?.*?\?>|<!--.*?-->)*+", re.DOTALL)
 _ROOT = re.compile(r"<(!doctype\s+)?(?:[\w.-]+:)?([\w.-]+)", re.IGNORECASE)
-_DECLARATION = re.compile(r"<\?xml\s[^>]*>")
+_START_TAG = re.compile(r"""<(([\w.-]+:)?urlset)(?:[^>"']|"[^"]*"|'[^']*')*+>""")
+_DECLARATION = re.compile(rb"<\?xml\s[^>]*>")
 _LISTS = {"image": "images", "video": "videos", "link": "alternates"}
 
 
@@ -33,24 +36,50 @@ def root_of(head: str) -> str:
     return "!doctype" if match[1] and match[2].lower() != "html" else match[2].lower()
 
 
-def read_xml(
-    head: str, rest: Iterable[str], note: FileNote, shard: Shard, templates: Templates
-) -> Iterator[Batch]:
+def xml_format(head: str, note: FileNote, templates: Templates) -> Format:
     root = root_of(head)
-    note.format, parent = FEEDS.get(root, ("XML", "urlset"))
-    if root != "urlset" and root not in FEEDS:
+    if root in FEEDS:
+        return Format(partial(_read_feed, templates, root))
+    if root != "urlset":
+        note.format = "XML"
         raise Refused(note.name, *_not_a_sitemap(root), line=1)
-    row, vocabulary = (item_row, VOCABULARY) if root in FEEDS else (_row, None)
-    for elements in shard.of(_children(head, rest, note.name, parent)):
-        if root in FEEDS:
-            elements = [each for each in elements if local_name(each.tag) in ITEMS]
-        lines = [element.sourceline or 0 for element in elements]
-        yield from_objects(lines, list(map(row, elements)), note, templates, vocabulary)
+    prolog = _PROLOG.match(head)
+    tag = _START_TAG.match(head, prolog.end() if prolog else 0)
+    if tag is None:
+        return Format(partial(_read_sitemap, templates, "", ""))
+    read = partial(_read_sitemap, templates, head[: tag.end()], f"</{tag[1]}>")
+    return Format(read, partial(_cut_after, f"</{tag[2] or ''}url>".encode()))
 
 
-def read_index(head: str, rest: Iterable[str], name: str) -> Iterator[tuple[int, str]]:
+def _cut_after(end_tag: bytes, chunks: list[bytes]) -> int:
+    before, found, _ = chunks[-1].rpartition(end_tag)
+    return len(before + found)
+
+
+def _read_sitemap(
+    templates: Templates, opening: str, closing: str, piece: Piece, note: FileNote
+) -> Iterator[Batch]:
+    """A piece is made a document by what opens and closes the whole."""
+    note.format = "XML"
+    opening, closing = "" if piece.is_first else opening, "" if piece.is_last else closing
+    chunks = chain(filter(None, [opening.encode()]), piece.chunks, [closing.encode()])
+    shift = piece.line - 1 - opening.count("\n")
+    for elements in _children(chunks, note.name, "urlset"):
+        lines = [(element.sourceline or 0) + shift for element in elements]
+        yield from_objects(lines, list(map(_row, elements)), note, templates)
+
+
+def _read_feed(templates: Templates, root: str, whole: Piece, note: FileNote) -> Iterator[Batch]:
+    note.format, parent = FEEDS[root]
+    for elements in _children(whole.chunks, note.name, parent):
+        items = [each for each in elements if local_name(each.tag) in ITEMS]
+        lines = [item.sourceline or 0 for item in items]
+        yield from_objects(lines, list(map(item_row, items)), note, templates, VOCABULARY)
+
+
+def read_index(whole: Piece, name: str) -> Iterator[tuple[int, str]]:
     """The line and URL of each sitemap that an index names."""
-    for elements in _children(head, rest, name, "sitemapindex"):
+    for elements in _children(whole.chunks, name, "sitemapindex"):
         for element in elements:
             yield element.sourceline or 0, _row(element).get("loc", "")
 
@@ -69,7 +98,7 @@ def _not_a_sitemap(root: str) -> tuple[str, str]:
     return cause, "Upload a sitemap, a feed or a URL list."
 
 
-def _children(head: str, rest: Iterable[str], name: str, parent: str) -> Iterator[list[Element]]:
+def _children(chunks: Iterable[bytes], name: str, parent: str) -> Iterator[list[Element]]:
     """That element's finished children, a few at a time, each dropped once it is used."""
     parser = etree.XMLPullParser(
         events=["start"],
@@ -81,12 +110,13 @@ def _children(head: str, rest: Iterable[str], name: str, parent: str) -> Iterato
         remove_pis=True,
     )
     # Space before the declaration is an error in XML, and the text is decoded already.
-    head = _DECLARATION.sub(lambda found: "\n" * found[0].count("\n"), head, count=1)
+    rest = iter(chunks)
+    head = _DECLARATION.sub(lambda found: b"\n" * found[0].count(b"\n"), next(rest), count=1)
     root = None
     unfinished = 0
     try:
         for text in chain([head], rest):
-            parser.feed(text.encode(errors="replace"))
+            parser.feed(text)
             # With entities off, lxml stops at an undefined one without raising.
             for fault in parser.feed_error_log.filter_from_fatals():
                 raise _broken(name, fault.message, fault.line)

@@ -1,0 +1,84 @@
+"""A section's rendered lines, on disk, found by their numbers. Several threads may read at once."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from itertools import accumulate
+from typing import IO, NamedTuple
+
+from waypost.sitemaps.format import line_blocks, path_of
+from waypost.sitemaps.pages import Page
+from waypost.workers import Extent, append
+
+_CHUNK_BYTES = 1 << 20
+
+
+class LineBlock(NamedTuple):
+    lines: int
+    first: str  # its first line's path
+    extent: Extent
+
+
+class LineFile:
+    """Only blocks are indexed. Pages are cut at so few lines that the rest would be waste."""
+
+    def __init__(self, scratch: IO[bytes]) -> None:
+        self._scratch = scratch
+        self.blocks: list[LineBlock] = []
+        # The lines and the bytes before each block, and after the last.
+        self._lines = [0]
+        self._bytes = [0]
+        self._offsets = lru_cache(maxsize=16)(_line_offsets)
+
+    def add(self, text: str, lines: int) -> None:
+        if lines:
+            self.extend([LineBlock(lines, path_of(text), append(self._scratch, text.encode()))])
+
+    def extend(self, blocks: Iterable[LineBlock]) -> None:
+        for block in blocks:
+            self.blocks.append(block)
+            self._lines.append(self._lines[-1] + block.lines)
+            self._bytes.append(self._bytes[-1] + block.extent.length)
+
+    def __len__(self) -> int:
+        return self._lines[-1]
+
+    def size(self, first: int, end: int) -> int:
+        return self._offset(end) - self._offset(first)
+
+    def path(self, index: int) -> str:
+        return path_of(self._read(self._offset(index), self._offset(index + 1)).decode())
+
+    def find(self, path: str) -> int:
+        """The number of lines before that path."""
+        at = bisect_left(self.blocks, path, key=lambda block: block.first)
+        first, end = self._lines[max(0, at - 1)], self._lines[at]
+        return bisect_left(range(end), path, first, key=self.path)
+
+    def chunks(self, first: int, end: int) -> Iterator[bytes]:
+        """Of one size, wherever the blocks end: gzip's bytes depend on how it is fed."""
+        stop = self._offset(end)
+        for offset in range(self._offset(first), stop, _CHUNK_BYTES):
+            yield self._read(offset, min(offset + _CHUNK_BYTES, stop))
+
+    def page_blocks(self, page: Page) -> Iterator[list[str]]:
+        """The lines of a page that was cut from this file."""
+        first = self.find(page.start)
+        return line_blocks(self.chunks(first, first + page.urls))
+
+    def _read(self, offset: int, stop: int) -> bytes:
+        parts = []
+        for at in range(bisect_right(self._bytes, offset) - 1, bisect_left(self._bytes, stop)):
+            descriptor, start, length = self.blocks[at].extent
+            first, end = max(0, offset - self._bytes[at]), min(length, stop - self._bytes[at])
+            parts.append(Extent(descriptor, start + first, end - first).read())
+        return b"".join(parts)
+
+    def _offset(self, index: int) -> int:
+        at = bisect_right(self._lines, index) - 1
+        within = index - self._lines[at]
+        return self._bytes[at] + (within and self._offsets(self.blocks[at].extent)[within])
+
+
+def _line_offsets(extent: Extent) -> list[int]:
+    return list(accumulate(map(len, extent.read().splitlines(keepends=True)), initial=0))
