@@ -12,6 +12,7 @@ from waypost.hosts import normalise_host, normalise_site
 from waypost.urls import BadUrl, linked_url, normalise_url, site_path, site_paths
 
 PIECES = [*"/.%?#&'aZ9 \n\t\\|[]^`{é~:@", "%2e", "%2E", "%c3", "%C3", "..", "//", f"{ORIGIN}/"]
+PIECES += [*"\x85\u00a0\u200b\ufeff\ufffd\ud800日😀", "é" * 338]
 STARTS = ["/", "/", ORIGIN, ORIGIN + "/", "https://cdn.example.org/", "http://a.b1/", ""]
 urls = st.builds(
     lambda start, rest: start + "".join(rest),

@@ -27,6 +27,9 @@ _REG_NAME = re.compile(r"[a-z0-9\-._~!$&'()*+,;=]+|\[[0-9a-f:]+\]")
 _SAFE = r"[A-Za-z0-9\-_~!$&()*+,;=:@/?]*+"
 _CLEAN_PATH = rf"/(?!/){_SAFE}(?:(?:(?<!/)\.|%(?!2E)[0-9A-F]{{2}}){_SAFE})*+"
 _UNCLEAN_LINE = re.compile(rf"\n(?!{_CLEAN_PATH}\n|\Z)")
+_CLEAN = re.compile(_CLEAN_PATH)
+# Normalising only escapes these. Control characters, spaces and marks of bad decoding are left out.
+_BEYOND_ASCII = re.compile(r"[^\x00-\xa0\ud800-\udfff\ufffd]+")
 _CLEAN_URL = re.compile(rf"https?://(?:(?!xn--)[a-z0-9-]+\.)+[a-z]+{_CLEAN_PATH}")
 
 
@@ -74,9 +77,9 @@ def normalise_url(value: object, origin: str) -> str:
 
 
 def linked_url(value: object, origin: str) -> str:
-    """`normalise_url`, skipping the parser for a URL that is clean already."""
-    if type(value) is str and len(value) <= MAX_LOC_CHARS and _CLEAN_URL.fullmatch(value):
-        return value
+    """`normalise_url`, skipping the parser for a URL that needs no more than escaping."""
+    if type(value) is str and (url := _escaped_if(_CLEAN_URL, value, MAX_LOC_CHARS)):
+        return url
     return normalise_url(value, origin)
 
 
@@ -121,8 +124,18 @@ def _clean_paths(values: Sequence[Any], origin: str) -> tuple[list[str], Sequenc
     for match in _UNCLEAN_LINE.finditer(column):
         index += column.count("\n", offset, match.start())
         offset = match.start()
-        unclean.append(index)
+        if path := _escaped_if(_CLEAN, paths[index], MAX_LOC_CHARS - len(origin)):
+            paths[index] = path
+        else:
+            unclean.append(index)
     return paths, unclean
+
+
+def _escaped_if(clean: re.Pattern[str], text: str, room: int) -> str:
+    """The text with what is beyond ASCII escaped, if it is then clean and fits. Else ""."""
+    if not text.isascii():
+        text = _BEYOND_ASCII.sub(lambda found: "%" + found[0].encode().hex("%").upper(), text)
+    return text if len(text) <= room and clean.fullmatch(text) else ""
 
 
 def _absolute(text: str, origin: str) -> str:

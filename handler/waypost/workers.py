@@ -167,12 +167,11 @@ def _serve(module: str, scratch: IO[bytes]) -> None:
     gc.freeze()
     sys.stdout.buffer.write(_READY)
     sys.stdout.buffer.flush()
-    while True:
+    calls: Any = sys.stdin.buffer
+    while calls.peek(1):
         try:
-            result = pickle.load(sys.stdin.buffer)(scratch)
+            result = pickle.load(calls)(scratch)
         except Exception as error:
-            if isinstance(error, EOFError):
-                return
             result = error
         _send(result, sys.stdout.buffer)
         del result

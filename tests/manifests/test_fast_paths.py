@@ -5,11 +5,12 @@ import io
 import json
 import tempfile
 from contextlib import closing
+from datetime import UTC
 
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from tests.support.world import HOST, START
+from tests.support.world import HOST, ORIGIN, START
 from waypost.entries import Entry, EntryBlock
 from waypost.manifests.columns import Meaning, to_fields
 from waypost.manifests.formats.csv import read_table
@@ -22,6 +23,7 @@ from waypost.reports import FileNote
 from waypost.sections.row_report import RowReport
 from waypost.sections.selection import ReadOptions, Selector
 from waypost.settings.policy import Policy
+from waypost.sitemaps.extensions import RowContext, _link_by_link, render_alternates
 
 pieces = st.sampled_from([*"a é#\"',\t\x1a\ufeff\u00a0\\", "url", "%"])
 paths = st.lists(pieces, max_size=4).map(lambda parts: "/" + "".join(parts))
@@ -112,3 +114,49 @@ def test_tables_through_a_template(rows):
         for end in ([], [""])
     )
     assert quick == tidied
+
+
+fragments = st.sampled_from(
+    ['{"loc": "/a"}', '{"loc": "/b"', '"x": 1}', '{"x": [{}', "{}]}", '{"x": "', '"}']
+)
+
+
+@settings(max_examples=300)
+@given(st.lists(st.lists(fragments, min_size=1, max_size=2).map(",".join), min_size=1, max_size=3))
+@example(['{"loc": "/a"},{"loc": "/a"}', '{"loc": "/b"', '"x": 1}'])
+@example(['{"loc": "/a"},{"loc": "/a"}', '{"x": [{}', "{}]}"])
+@example(['{"loc": "/a"},{"loc": "/a"}'])
+def test_broken_json_lines_do_not_mend_each_other(lines):
+    lines = [*lines, '{"loc": "/last"}']
+    quick, careful = (
+        read_json_lines(NO_TEMPLATES, piece(each), FileNote("")) for each in (lines, [*lines, ""])
+    )
+    assert selected(quick) == selected(careful)
+
+
+starts = [ORIGIN, f"{ORIGIN}/de", f"{ORIGIN}/a&b/", "https://example.fr", "/de", f"{ORIGIN}/?l="]
+links = st.tuples(
+    st.sampled_from(["en", "de", "fr", "EN_gb", "x-default", "xx", None, ["de"]]),
+    st.sampled_from([*starts, f"{ORIGIN}/..", f"{ORIGIN}/é", "https:/", "HTTP://a.b", ""]),
+    st.sampled_from(["", "", "", "x", "#x"]),
+)
+
+
+@settings(max_examples=400)
+@given(
+    st.sampled_from(["/", "/a'b?c&d", "//a", "/.a", "/" + "a" * 2026]), st.lists(links, max_size=2)
+)
+@example("/a", [("de", f"{ORIGIN}/de", "")])
+@example("/a'b?c&d", [("de", f"{ORIGIN}/?l=", "")])
+@example("/" + "a" * 2026, [("de", f"{ORIGIN}/de", "")])
+def test_alternates_that_share_a_path(path, others):
+    pairs = [("it", ORIGIN + path), *((code, start + path + end) for code, start, end in others)]
+    for some in (pairs, pairs[1:]):
+        quick, careful = [], []
+        rows = [
+            RowContext(ORIGIN, ORIGIN + path, UTC, START, lambda *found, to=to: to.append(found))
+            for to in (quick, careful)
+        ]
+        value = [{"hreflang": code, "href": href} for code, href in some]
+        assert render_alternates(value, rows[0]) == _link_by_link(some, rows[1])
+        assert quick == careful

@@ -1,6 +1,7 @@
 import base64
 import json
 import re
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given, settings
@@ -69,6 +70,8 @@ def test_the_bulk_path_agrees_with_asking_one_by_one(text, asked):
     matcher = matcher_for(text)
     one_by_one = {at: rule for at, path in enumerate(asked) if (rule := matcher.blocking(path))}
     assert matcher.blocked_among(asked) == one_by_one
+    with patch("waypost.robots.matcher._FEW_CLUES", 0):
+        assert matcher.blocked_among(asked) == one_by_one
 
 
 def test_many_wildcards_need_no_backtracking():

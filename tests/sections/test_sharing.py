@@ -2,13 +2,21 @@
 
 import gzip
 import json
+import os
 import random
+import resource
+import subprocess
+import sys
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
+from tests.support.servers import until
 from tests.support.world import START, World, as_bytes, counts, numbered
 from waypost.dates import w3c
+from waypost.errors import StoreError
 from waypost.sections.builder import SectionBuild
 from waypost.state.objects import read_left_out, stored_lines
 from waypost.workers import Workers
@@ -130,7 +138,7 @@ def test_pieces_give_the_same_pages_and_report(form, build):
     assert (pieces > 2, ranges > 2, len(build.attempts)) == (True, True, 1)
 
 
-@pytest.mark.parametrize("cores", [2, 3])
+@pytest.mark.parametrize("cores", [2, pytest.param(5, marks=pytest.mark.slow)])
 def test_any_number_of_workers_reads_parts_of_every_format(cores, build):
     rows = generated(4000)
     upload = {
@@ -210,3 +218,59 @@ def test_a_python_that_cannot_start_workers_does_their_work(python, build, monke
     upload = {"pages.jsonl": generated()}
     monkeypatch.setattr("sys.executable", python)
     assert build([upload], cores=2) == build([upload])
+
+
+def fill_the_disk(worker):
+    resource.prlimit(worker.pid, resource.RLIMIT_FSIZE, (0, 0))
+
+
+@pytest.mark.parametrize("stage", ["Reading", "Sorting"])
+@pytest.mark.parametrize(
+    ("harm", "message"),
+    [
+        (subprocess.Popen.kill, "A worker process was killed by signal 9. Check"),
+        (fill_the_disk, "Cannot write temporary files: File too large. Free some space"),
+    ],
+)
+def test_a_worker_that_fails_leaves_nothing_behind(
+    stage, harm, message, build, monkeypatch, tmp_path
+):
+    def progress(name, done, total):
+        if name.startswith(stage) and done > total / 2 and not harmed:
+            harmed.append(harm(started[0]))
+
+    world, started, harmed, popen = World(), [], [], subprocess.Popen
+    world.build("pages.txt", numbered(10))
+    before = world.state().live, world.store.items("built/example.com/objects/")
+    monkeypatch.setattr("waypost.sections.context._SHARED_FROM_BYTES", 0)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    monkeypatch.setattr(
+        subprocess, "Popen", lambda *a, **k: started.append(popen(*a, **k)) or started[-1]
+    )
+    context = replace(world.context, cores=2, progress=progress)
+    descriptors = os.listdir("/proc/self/fd")
+    with pytest.raises(StoreError, match=message):
+        world.publish({"pages.txt": numbered(30_000)}, context=context)
+    assert [each.returncode for each in started] == [-9, -9]
+    assert (list(tmp_path.iterdir()), os.listdir("/proc/self/fd")) == ([], descriptors)
+    assert (world.state().live, world.store.items("built/example.com/objects/")) == before
+
+
+def test_workers_end_when_their_parent_is_killed():
+    script = """
+import operator, os, waypost.workers as w
+workers = w.Workers(2)
+workers.start("os")
+assert not any(workers.map(operator.eq, [1, 2]))
+print(open(f"/proc/self/task/{os.getpid()}/children").read(), flush=True)
+os.kill(os.getpid(), 9)
+"""
+    children = subprocess.run([sys.executable, "-c", script], capture_output=True).stdout.split()
+    assert len(children) == 2
+
+    def has_ended(pid):
+        with suppress(FileNotFoundError, ProcessLookupError):
+            return "zombie" in Path(f"/proc/{int(pid)}/status").read_text()
+        return True
+
+    until(lambda: all(map(has_ended, children)), seconds=30)

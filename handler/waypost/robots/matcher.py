@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from waypost.robots.parser import Group, Robots, Rule, parse_robots
 
 GOOGLEBOT = "Googlebot"
+# Searching all paths for this many is quicker than first picking out those with a query.
+_FEW_CLUES = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,6 +100,8 @@ def _holding_any(clues: set[str], paths: Sequence[str], among: range) -> Iterato
     text = "\n".join(paths[among.start : among.stop])
     # Long lists of wildcards are mostly about queries, which few paths have.
     of_queries = {clue for clue in clues if "?" in clue or "=" in clue or "&" in clue}
+    if len(of_queries) <= _FEW_CLUES:
+        of_queries = set()
     for clue in clues - of_queries:
         yield from (among[line] for line in _lines_holding(clue, text))
     for mark in "?=&":

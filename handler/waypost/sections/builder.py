@@ -60,9 +60,12 @@ class SectionSpec:
         return max_loss_of(self.site, self.name)
 
     @property
+    def table(self) -> SectionTable:
+        return self.site.section.get(self.name, SectionTable())
+
+    @property
     def templates(self) -> Templates:
-        table = self.site.section.get(self.name, SectionTable())
-        return Templates(table.fields, table.locales)
+        return Templates(self.table.fields, self.table.locales)
 
 
 @dataclass(frozen=True, slots=True)

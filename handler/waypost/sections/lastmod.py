@@ -48,7 +48,7 @@ class LastmodParser:
         self, values: Sequence[Any], places: Sequence[str], skip: Container[int]
     ) -> tuple[list[str], list[int]]:
         """The dates, and the positions of those that must wait."""
-        dates = ["" if value is None else value for value in values]
+        dates = list(values) if all(values) else ["" if each is None else each for each in values]
         if clean := plain_dates(dates, self._zone, self._now):
             return clean, []
         waiting = []

@@ -73,8 +73,7 @@ class Selector:
         count, columns = len(batch.lines), batch.columns
         if not count:
             return []
-        prefix = f"{file}:"
-        places = [f"{prefix}{line}" for line in batch.lines]
+        places = (f"{file}:%d " * count % tuple(batch.lines)).split()
         paths, unusable = self._paths(columns, places)
         out = set(unusable)
         verdicts = self._judge(columns, paths, places, out)

@@ -1,14 +1,16 @@
 """A row's optional values, alternates and images. A bad one costs a warning, never the URL."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from datetime import tzinfo
+from datetime import UTC, tzinfo
+from functools import lru_cache
+from itertools import repeat
 from typing import Any
 
 from waypost.dates import NULLS
 from waypost.errors import quoted
-from waypost.limits import MAX_IMAGES_PER_URL
+from waypost.limits import MAX_IMAGES_PER_URL, MAX_LOC_CHARS
 from waypost.sitemaps.format import escape_url
 from waypost.sitemaps.languages import hreflang
 from waypost.urls import BadUrl, linked_url
@@ -71,8 +73,42 @@ def as_text(value: object, limit: int, row: RowContext) -> str:
 
 
 def render_alternates(value: object, row: RowContext) -> str:
+    pairs = list(_pairs(value))
+    return _with_own_path(pairs, row) or _link_by_link(pairs, row)
+
+
+def _with_own_path(pairs: list[tuple[Any, Any]], row: RowContext) -> str:
+    """Most sites put the page's own path behind each locale's prefix. Those are checked once."""
+    path = row.url[len(row.origin) :]
+    try:
+        codes, hrefs = zip(*pairs, strict=True)
+        if not all(map(str.endswith, hrefs, repeat(path))):
+            return ""
+        around, room = _around_path(
+            codes, tuple(map(str.removesuffix, hrefs, repeat(path))), row.origin
+        )
+    except (TypeError, ValueError):
+        return ""
+    return escape_url(path).join(around) if len(path) <= room else ""
+
+
+@lru_cache(maxsize=256)
+def _around_path(
+    codes: tuple[object, ...], prefixes: tuple[str, ...], origin: str
+) -> tuple[list[str], int]:
+    """The XML round each link's path, and the room for that. No room unless all are clean."""
+    problems: list[str] = []
+    home = RowContext(origin, f"{origin}/", UTC, 0, lambda code, _: problems.append(code))
+    urls = [f"{prefix}/" for prefix in prefixes]
+    xml = _link_by_link(zip(codes, urls, strict=True), home)
+    if problems or any("?" in url or linked_url(url, origin) != url for url in urls):
+        return [], 0
+    return xml.replace('/"/>', '\0"/>').split("\0"), MAX_LOC_CHARS + 1 - max(map(len, urls))
+
+
+def _link_by_link(pairs: Iterable[tuple[object, object]], row: RowContext) -> str:
     links: dict[str, str] = {}
-    for given, href in _pairs(value):
+    for given, href in pairs:
         code = hreflang(given) if isinstance(given, str) and len(given) < 40 else None
         if code is None:
             row.warn("bad_field", f"hreflang {quoted(given)} is not like de, en-GB or x-default")

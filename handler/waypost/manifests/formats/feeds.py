@@ -1,6 +1,8 @@
 """The items of RSS and Atom feeds, which product feeds and WordPress exports are too."""
 
+from collections.abc import Callable
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 from urllib.parse import urljoin
 
@@ -31,8 +33,11 @@ VOCABULARY = {
 _NOINDEX = {"_yoast_wpseo_meta-robots-noindex": "1", "rank_math_robots": "noindex"}
 
 
-def local_name(tag: object) -> str:
+def _local_name(tag: object) -> str:
     return str(tag).rpartition("}")[2].lower()
+
+
+local_name: Callable[[Any], str] = lru_cache(maxsize=1024)(_local_name)
 
 
 def item_row(item: etree._Element) -> dict[str, Any]:

@@ -35,7 +35,7 @@ def read_json_lines(templates: Templates, piece: Piece, note: FileNote) -> Itera
             for number, line in enumerate(lines, first):
                 check_depth(line, note.name, number)
         try:
-            values = list(map(orjson.loads, lines))
+            values = _parsed(lines)
         except orjson.JSONDecodeError:
             parsed, broken = _line_by_line(first, lines)
             batch = batch_of(list(parsed), list(parsed.values()), note, templates)
@@ -43,6 +43,17 @@ def read_json_lines(templates: Templates, piece: Piece, note: FileNote) -> Itera
             yield batch
         else:
             yield batch_of(range(first, first + len(lines)), values, note, templates)
+
+
+def _parsed(lines: list[str]) -> list[Any]:
+    """One call for all the lines is twice as fast as one for each."""
+    text = ",\n".join(lines)
+    # Outside a list no comma can come before a brace, so then no value spans two lines.
+    if "[" not in text and min(lines).startswith("{") and max(lines).startswith("{"):
+        values: list[Any] = orjson.loads(f"[{text}]")
+        if len(values) == len(lines):
+            return values
+    return list(map(orjson.loads, lines))
 
 
 def _whole_to_the_end(blocks: Iterable[Lines], name: str) -> Iterator[Lines]:

@@ -149,14 +149,16 @@ def _row(url: Element) -> dict[str, Any]:
     row: dict[str, Any] = {}
     for child in url:
         name = local_name(child.tag)
-        if name == "link":
+        if name == "lastmod" or (name == "loc" and name not in row and not len(child)):
+            row[name] = (child.text or "").strip()
+        elif name == "link":
             if child.get("hreflang") is not None:
                 row.setdefault("alternates", []).append(dict(child.attrib))
         elif name in _LISTS:
             row.setdefault(_LISTS[name], []).append(_value(child))
         elif name == "news":
             row[name] = _value(child)
-        elif name == "loc" and (name in row or len(child)):
+        elif name == "loc":
             # Taking the first, or the text before the markup, would list a wrong URL.
             row[name] = [row.get(name), "".join(child.itertext())]
         else:
