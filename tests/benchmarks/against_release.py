@@ -4,13 +4,12 @@ import os
 import subprocess
 import sys
 
-from tests.benchmarks.builds import MILLION, fresh
+from tests.benchmarks.builds import fresh
 from tests.benchmarks.measuring import PEERS, WORK, in_turns, show, timed
-from tests.benchmarks.rows import manifest, robots
 from tests.benchmarks.serving import VARIABLES, stocked
 from tests.support.judges import ROOT
 from tests.support.released import COMMIT, released_env
-from tests.support.servers import WAYPOST, Moto, Servers
+from tests.support.servers import Moto, Servers
 
 GENERATED = """
 import sys, waypost
@@ -29,8 +28,6 @@ def compare(label, runs, run):
 
 def release(runs):
     subprocess.run([sys.executable, "-m", "compileall", "-q", ROOT / "handler"], check=True)
-    publish = [*WAYPOST, "publish", "example.com", robots(20), manifest(MILLION), "--store"]
-    compare("1M rows", runs, lambda env: timed(*publish, fresh(), env=env))
     with Servers(WORK) as servers:
         os.environ["AWS_ENDPOINT_URL"] = Moto(servers).endpoint
         variables = {**VARIABLES, "WAYPOST_STORE": stocked(Moto.make_bucket("bench")).location}

@@ -6,7 +6,9 @@ import subprocess
 import sys
 
 from tests.benchmarks.measuring import PEERS, WORK, in_turns, show, timed
-from tests.benchmarks.rows import manifest, robots
+from tests.benchmarks.rows import gzipped, manifest, robots
+from tests.support.judges import program
+from tests.support.released import COMMIT, released_env
 from tests.support.servers import WAYPOST
 
 MILLION = 1_000_000
@@ -20,9 +22,9 @@ def fresh():
     return OUT
 
 
-def waypost(file, rules=20, store=None):
+def waypost(file, rules=20, store=None, env=None):
     arguments = ["example.com", robots(rules), file, "--json", "--store", store or fresh()]
-    return timed(*WAYPOST, "publish", *arguments)
+    return timed(*WAYPOST, "publish", *arguments, env=env)
 
 
 def report_of(run):
@@ -60,24 +62,70 @@ def publish(runs):
     show("Again, with 100 new URLs under one path", figure, "2 pages", written <= 2)
 
 
+def _beside_the_release(label, file, runs, **others):
+    def publish_with(env):
+        run = waypost(file, env=env)
+        sizes[bool(env)] = sum(page.stat().st_size for page in OUT.glob("built/*/*/*.xml.gz"))
+        return run
+
+    sizes = {}
+    ours, old, *rest = in_turns(
+        runs, ours=lambda: publish_with({}), old=lambda: publish_with(released_env()), **others
+    ).values()
+    assert report_of(ours)["listed"] == report_of(old)["listed"]
+    label = f"{label} ({file.stat().st_size / 1e6:.0f} MB)"
+    show(label, described(ours), "300 MB", ours.megabytes <= 300)
+    show("  CPU time", f"{ours.cpu_seconds:.2f} s against {COMMIT}'s {old.cpu_seconds:.2f} s")
+    ratio, growth = old.seconds / ours.seconds, sizes[False] / sizes[True] - 1
+    show(f"  Against {COMMIT} ({old.seconds:.2f} s)", f"{ratio:.2f}x", "1.4x", ratio >= 1.4)
+    show("  Its pages' size against those", f"{growth:+.1%}", "5%", growth < 0.05)
+    return ours, *rest
+
+
+def json_lines(runs):
+    baseline, plain = WORK / "baseline", manifest(MILLION)
+    subprocess.run([program("cc"), "-O2", PEERS / "baseline.c", "-lz", "-o", baseline], check=True)
+    for label, file in (("1M rows of JSON Lines", plain), ("The same, gzipped", gzipped(plain))):
+        ours, peer = _beside_the_release(
+            label, file, runs, peer=lambda file=file: timed(baseline, file, fresh())
+        )
+        assert int(peer.output) == MILLION
+        ratio = peer.seconds / ours.seconds
+        show(f"  Against the C baseline ({peer.seconds:.2f} s)", f"{ratio:.2f}x", "1x", ratio > 1)
+
+
+def xml(runs):
+    _beside_the_release("1M rows of XML", manifest(MILLION, "xml"), runs)
+
+
+def alternates(runs):
+    file = manifest(MILLION, "alternates.jsonl")
+    _beside_the_release("1M rows with 12 alternates each", file, runs)
+
+
 def scale(runs):
     small, large = manifest(MILLION), manifest(10 * MILLION)
     one, ten = in_turns(runs, one=lambda: waypost(small), ten=lambda: waypost(large)).values()
-    show("10M rows", described(ten), "512 MB", ten.megabytes <= 512)
+    show("10M rows", described(ten), "400 MB", ten.megabytes <= 400)
     ratio = ten.seconds / one.seconds
-    show(f"Against 1M rows ({one.seconds:.2f} s)", f"{ratio:.1f}x", "12x", ratio <= 12)
+    show(f"Against 1M rows ({one.seconds:.2f} s)", f"{ratio:.1f}x", "11x", ratio <= 11)
 
 
 def inputs(runs):
     for label, form, rules in (
         ("1M rows, 500 rules", "jsonl", 500),
         ("1M rows of CSV, with SQL's dates", "csv", 20),
-        ("1M rows of XML", "xml", 20),
-        ("1M rows with 12 alternates each", "alternates.jsonl", 20),
     ):
         file = manifest(MILLION, form)
         (run,) = in_turns(runs, only=lambda file=file, rules=rules: waypost(file, rules)).values()
         show(f"{label} ({file.stat().st_size / 1e6:.0f} MB)", described(run))
 
 
-SUITES = {"publish": publish, "scale": scale, "inputs": inputs}
+SUITES = {
+    "json-lines": json_lines,
+    "xml": xml,
+    "alternates": alternates,
+    "publish": publish,
+    "scale": scale,
+    "inputs": inputs,
+}

@@ -1,4 +1,5 @@
 import os
+import resource
 import statistics
 import subprocess
 import threading
@@ -18,6 +19,7 @@ class Run(NamedTuple):
     megabytes: float
     output: str
     scratch_megabytes: float
+    cpu_seconds: float = 0
 
 
 def timed(*command, env=None):
@@ -33,12 +35,15 @@ def timed(*command, env=None):
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
     assert process.returncode == 0, f"{words} failed: {output}"
-    megabytes = max(usage.ru_maxrss, *peaks) * 1024 / 1e6
-    return Run(time.perf_counter() - began, megabytes, output, max(scratch) / 1e6)
+    # The kernel starts a child's peak at its parent's.
+    is_own = usage.ru_maxrss > resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    megabytes = max(usage.ru_maxrss * is_own, *peaks) * 1024 / 1e6
+    seconds, cpu_seconds = time.perf_counter() - began, usage.ru_utime + usage.ru_stime
+    return Run(seconds, megabytes, output, max(scratch) / 1e6, cpu_seconds)
 
 
 def _watch(process, peaks, scratch):
-    """The kernel reports the larger of a process and its helper. We want their sum, in kB."""
+    """The kernel reports the larger of a process and its workers. We want their sum, in kB."""
     while process.returncode is None:
         with suppress(OSError, IndexError):
             children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
@@ -61,6 +66,7 @@ def in_turns(runs, **contenders):
             max(run.megabytes for run in each),
             each[-1].output,
             each[-1].scratch_megabytes,
+            statistics.median(run.cpu_seconds for run in each),
         )
         for name, each in results.items()
     }

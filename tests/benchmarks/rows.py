@@ -1,5 +1,6 @@
 """Shop-like rows, in no order: slugs, all dated, 3% not ASCII, 5% with a query."""
 
+import gzip
 import json
 import random
 import time
@@ -91,6 +92,13 @@ def manifest(count, form="jsonl", more=0):
             file.write(tail)
         path.with_suffix(".part").rename(path)
     return path
+
+
+def gzipped(path):
+    packed = path.with_name(f"{path.name}.gz")
+    if not packed.exists():
+        packed.write_bytes(gzip.compress(path.read_bytes(), 6))
+    return packed
 
 
 def robots(count):
