@@ -18,15 +18,16 @@ from waypost.arguments import (
     checked_section,
     local_defaults,
     local_inputs,
+    source_of,
 )
 from waypost.config import indexnow_url
 from waypost.diagnose.audit import AuditResult, audit
-from waypost.diagnose.diff import ChangesFile, Diff
+from waypost.diagnose.diff import ChangesFile, Diff, diff_settings
 from waypost.diagnose.diff import diff as diff_of
 from waypost.diagnose.explain import Explanation, explain
 from waypost.diagnose.status import host_statuses, strays_outside_hosts
 from waypost.errors import Misuse, Refused, quoted
-from waypost.keys import DEFAULTS_KEY, local_section_of
+from waypost.keys import DEFAULTS_KEY
 from waypost.manifests.local import DEFAULT_SECTION, LocalInputs, Source, collect_inputs
 from waypost.releases.demo import build_demo
 from waypost.releases.history import History, parse_when
@@ -57,7 +58,6 @@ from waypost.robots.matcher import GOOGLEBOT
 from waypost.sections.context import BuildContext, Progress
 from waypost.settings.policy import DEFAULTS_FILE
 from waypost.state.each_host import for_each_host
-from waypost.state.model import SETTINGS
 from waypost.state.snapshots import all_hosts, read_snapshot
 from waypost.stores.directory import DirectoryStore
 from waypost.stores.dry import dry_store
@@ -89,23 +89,20 @@ class Client:
         diff: bool = False,
     ) -> PublishResult:
         """Check the sources, upload them and make them live. Raises Refused if any is refused."""
-        host, context, guards = (
-            checked_host(host),
-            self._context,
-            Guards(force, strict, checked_codes(fail_on)),
-        )
+        host, context = checked_host(host), self._context
+        guards = Guards(force, strict, checked_codes(fail_on))
         with refusals_reported(host), ExitStack() as stack:
             file = changes_file(changes, stack, sources)
             try:
                 inputs = local_inputs(host, sources, section, stack, prefix, clean_urls)
             except Refused as error:
-                source = section or local_section_of(os.path.basename(error.file)) or SETTINGS
+                source = source_of(error.file, sources, section)
                 note_refusals(context, host, {source: error.refusal})
                 raise
             if isinstance(context.store, DirectoryStore):
                 context.store.create()
             updater = StateUpdater(context, host)
-            plan = plan_publish(updater, inputs, guards)
+            plan = plan_publish(updater, inputs, guards, with_urls=bool(diff or file))
             result = planned_result(context, updater.host, plan, inputs, file, with_urls=diff)
             if plan.refusals:
                 note_refusals(context, host, plan.refusals)
@@ -162,7 +159,7 @@ class Client:
                 with self._dry_run() as context:
                     updater = StateUpdater(context, name)
                     is_live = updater.snapshot.policy is not None
-                    plan = plan_publish(updater, inputs, guards)
+                    plan = plan_publish(updater, inputs, guards, with_urls=is_live)
                     return planned_result(
                         context, updater.host, plan, inputs, file, with_urls=is_live
                     )
@@ -195,11 +192,8 @@ class Client:
         diff: bool = False,
     ) -> PublishResult:
         """Add or replace the sources' rows, and take out the URLs of `remove`."""
-        host, context, guards = (
-            checked_host(host),
-            self._context,
-            Guards(force, strict, checked_codes(fail_on)),
-        )
+        host, context = checked_host(host), self._context
+        guards = Guards(force, strict, checked_codes(fail_on))
         urls = [remove] if isinstance(remove, str) else list(remove or ())
         if not sources and not urls:
             raise Misuse("Give a file of rows to add or replace, or a URL to --remove.")
@@ -387,8 +381,12 @@ class Client:
         if not dry_run:
             done = action(self._context)
         number, is_change = None if dry_run else done.new.number, done.new is not done.old
-        changes = done.new.changes if is_change else {}
-        return RollbackResult(True, host, number, changes, done.to, is_change, found, done.notes)
+        changes, notes = done.new.changes if is_change else {}, [*done.notes]
+        if done.to and not dry_run:
+            settings = diff_settings(self._context.store, host, done.old, done.new)
+            names = ["robots.txt"] * bool(settings.robots) + [s.key for s in settings.settings]
+            notes += [f"These went back too: {', '.join(names)}."] if names else []
+        return RollbackResult(True, host, number, changes, done.to, is_change, found, notes)
 
     def _rollback_all(
         self, to: datetime, dry_run: bool, file: ChangesFile | None

@@ -9,11 +9,13 @@ from waypost.diagnose.diff import ChangesFile
 from waypost.errors import Misuse, quoted
 from waypost.findings import CAUTIONS
 from waypost.hosts import normalise_site
+from waypost.keys import local_section_of
 from waypost.limits import MAX_SECTION_NAME_CHARS
-from waypost.manifests.local import LocalInputs, Source, collect_inputs
+from waypost.manifests.local import DEFAULT_SECTION, LocalInputs, Source, collect_inputs
 from waypost.manifests.manifest import text_of
-from waypost.settings.policy import DEFAULTS_FILE, SITE_FILE, section_name
+from waypost.settings.policy import DEFAULTS_FILE, ROBOTS_FILE, SITE_FILE, section_name
 from waypost.settings.schema import parse_site_file
+from waypost.state.model import SETTINGS
 
 FilePath = str | os.PathLike[str]
 # A release's number, a time, or an age.
@@ -88,3 +90,13 @@ def local_inputs(
     return collect_inputs(
         host, sources, checked_section(section), stack, prefix=prefix, clean_urls=clean_urls
     )
+
+
+def source_of(file: str, sources: Sequence[Source], section: str | None) -> str:
+    """The section, or the settings, that a file was given for. It may be one inside a source."""
+    paths = (os.fspath(each) for each in sources if isinstance(each, str | os.PathLike))
+    path = max((each for each in paths if file.startswith(each)), key=len, default="")
+    name = os.path.basename(path) if os.path.isfile(path) else ""
+    if name.lower() in (SITE_FILE, ROBOTS_FILE):
+        return SETTINGS
+    return checked_section(section) or local_section_of(name) or DEFAULT_SECTION

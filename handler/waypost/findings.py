@@ -22,7 +22,7 @@ ADVICE = {
     ),
     "canonical": ("canonical points elsewhere", "List the canonical URL instead."),
     "noindex": ("marked noindex", "Remove noindex from the page if it should be found."),
-    "not_a_page": ("not a page", "Scripts and styles need no listing; images go under images."),
+    "not_a_page": ("not a page", "Only pages need listing. Give images under images."),
     "duplicate": (
         "duplicate",
         "The row with the newest lastmod is listed, with the images of all.",
@@ -120,6 +120,10 @@ CAUTIONS = {
     "assets_blocked": (
         "the rules block scripts or styles",
         "Google cannot render pages without them. Remove the rule, or add an Allow for them.",
+    ),
+    "unknown_section": (
+        "a table is for a section that the host does not have",
+        "A section is named after its file, without the extension. Correct the table's name.",
     ),
     "unknown_signal": (
         "content_signal has a key that crawlers may not know",

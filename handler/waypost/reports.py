@@ -51,6 +51,9 @@ class Report:
             cautions=tuple(each for each in found if each.code in CAUTIONS),
         )
 
+    def has_caution(self, code: str) -> bool:
+        return any(each.code == code for each in self.cautions)
+
     @property
     def change(self) -> Change:
         return Change(self.added, self.changed, self.removed)

@@ -110,11 +110,12 @@ def planned_result(
 ) -> PublishResult:
     store, old, new = context.store, plan.old, plan.new
     reports = list(map(inputs.located, plan.reports))
-    result = PublishResult(not plan.refusals, host, reports)
+    result = PublishResult(not plan.refusals, host, reports, notes=plan.notes)
     if inputs.settings and old.settings:
         found = diff_settings(store, host, old, new)
         result = replace(result, robots=found.robots, settings=found.settings)
-    if with_urls or file:
+    # Of an upload that could not be read, no change is known.
+    if (with_urls or file) and not (plan.refusals and new == old):
         result = replace(result, diff=diff_of(store, host, old, new, None, file))
     return result
 

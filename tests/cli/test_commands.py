@@ -135,7 +135,10 @@ def test_check_all_and_the_job_summary(run, tmp_path):
     files = {"_defaults.toml": '[[group]]\nagents = "*"\ndisallow = ["/a", "/```"]'}
     env = {"GITHUB_ACTIONS": "true", "GITHUB_STEP_SUMMARY": str(tmp_path / "summary.md")}
     result = run("check --all _defaults.toml --fail-on all", files, env=env)
-    assert (result.exit_code, "1 of 1 host, and 1 would refuse" in result.stdout) == (1, True)
+    assert (result.exit_code, "1 of 1 host, and would be refused for 1" in result.stdout) == (
+        1,
+        True,
+    )
     summary = (tmp_path / "summary.md").read_text()
     assert "````diff\n--- robots.txt (release 1)" in summary
     assert "\n+Disallow: /a\n+Disallow: /```\n" in summary

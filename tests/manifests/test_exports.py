@@ -234,3 +234,10 @@ def test_a_videos_restriction_in_other_spellings(fields, world):
     world.build("a.jsonl", [{"url": "/v", "video": {**video, **fields, **uploader}}])
     assert '<video:restriction relationship="deny">DE AT<' in world.xml()
     assert f'<video:uploader info="{ORIGIN}/u">U<' in world.xml()
+
+
+@pytest.mark.parametrize("value", [{"lastmod": "2025-01-01"}, "2025-01-01", True])
+def test_a_key_that_lacks_its_slash_is_reported(value, world):
+    keyed = {"about": value, "version": 3, "/a": value, "blog/c": value}
+    report = world.build("pages.json", json.dumps(keyed))
+    assert (world.paths(), counts(report.left_out)) == (["/a"], {"invalid": 2})

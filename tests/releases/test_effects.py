@@ -3,12 +3,14 @@
 import pytest
 
 from tests.support.events import s3_event
+from tests.support.folders import write
 from tests.support.world import HOST, World, counts, numbered
 from waypost.aws.dispatch import Dispatcher
 from waypost.config import Config
 from waypost.dates import w3c
-from waypost.errors import Misuse
+from waypost.errors import Misuse, Refused
 from waypost.findings import CAUTIONS
+from waypost.limits import MAX_SETTINGS_BYTES
 from waypost.logs import log_report
 from waypost.state.model import LastRefused
 
@@ -244,3 +246,67 @@ def test_max_loss_holds_against_a_template_that_is_copied_in_until_it_is_forced(
     assert world.paths()[0] == "/q/h0"
     assert world.publish({"site.toml": templated("/r/{handle}")}, force=True).ok
     assert (world.paths()[0], world.status().refusals) == ("/r/h0", [])
+
+
+def test_a_rename_whose_new_file_is_refused_takes_nothing_down(world):
+    world.publish({"pages.txt": SHOP})
+    world.delete("pages.txt")
+    assert world.build("shop.txt", ["oops"]).refusal
+    status = world.status()
+    assert (world.paths(), status.pending) == (SHOP, [])
+    assert "stays live while the new shop is refused" in status.refusals[-1].cause
+    world.build("shop.txt", SHOP)
+    assert (list(world.state().live.sections), world.status().refusals) == (["shop"], [])
+
+
+def test_a_deletion_that_would_go_live_with_a_publish_is_part_of_its_change(world):
+    world.publish({"a.txt": numbered(30, "/a"), "b.txt": ["/b"]})
+    world.delete("a.txt")
+    files = {"b.txt": ["/b", "/c"]}
+    checked = world.publish(files, command="check")
+    assert (checked.diff.removed, "a was deleted" in checked.notes[0]) == (30, True)
+    assert (world.publish(files, fail_on="all").ok, len(world.paths())) == (False, 31)
+    assert world.publish(files).reports[0].removed == 30
+    assert world.paths() == ["/b", "/c"]
+
+
+def test_what_was_waiting_and_goes_live_is_named(world):
+    world.publish({"a.txt": ["/a"]})
+    world.upload("robots.txt", RULES)
+    assert "waiting in the store" in world.publish({"b.txt": ["/b"]}).notes[0]
+    world.upload("a.txt", ["/a", "/more"])
+    assert world.update(["oops"], section="a").notes == [
+        "What was waiting in the store went live first, as release 3."
+    ]
+
+
+def test_refused_rules_show_their_whole_effect_and_are_the_file_to_blame(world):
+    world.publish({"pages.txt": numbered(30)})
+    blocked = world.publish({"robots.txt": "User-agent: *\nDisallow: /"}, diff=True)
+    assert (blocked.ok, blocked.diff.removed, len(blocked.reports)) == (False, 30, 1)
+    wide = world.publish({"robots.txt": "User-agent: *\nDisallow: /p"}, fail_on="all")
+    assert wide.reports[-1].refusal.file.endswith("robots.txt")
+    assert world.publish({"pages.txt": b"\x1f\x8b cut"}, diff=True).diff is None
+
+
+def test_a_table_for_no_section_is_pointed_out(world):
+    settings = {"site.toml": "[section.pagse]\nmax_loss = 0.1"}
+    assert world.publish(settings).reports[0].cautions == ()
+    (caution,) = world.publish({**settings, "pages.txt": ["/a"]}).reports[0].cautions
+    assert (caution.code, "pages" in caution.examples[0].detail) == ("unknown_section", True)
+
+
+@pytest.mark.parametrize("name", ["site", "site.toml", "pages.xlsx"])
+def test_an_early_refusal_is_forgotten_once_that_source_is_accepted(name, world, tmp_path):
+    files = {"site.toml": "", "pages.txt": ["/a"]}
+    world.publish(files)
+    path = tmp_path / name
+    if name == "site":
+        write(path, {"a.html": '<link rel=canonical href="/docs/a.html">'})
+    else:
+        path.write_bytes(b"PK\x03\x04" + bytes(MAX_SETTINGS_BYTES))
+    with pytest.raises(Refused):
+        world.client.publish(HOST, path)
+    assert world.status().last_refused
+    world.publish(files)
+    assert world.status().last_refused is None

@@ -54,7 +54,11 @@ def test_ways_to_name_a_release(to, world):
 @pytest.mark.parametrize(
     ("to", "error", "words"),
     [
-        (7, Refused, "no kept release 7. Give one of 2, 1, or a time from 2026-05-28T20:26:40Z on"),
+        (
+            7,
+            Refused,
+            "no kept release 7. Give a kept release .2, 1., or a time from 2026-05-28T20:26",
+        ),
         (2, Refused, "Release 2 is the live one"),
         ("2020-01-01", Refused, "No kept release was live at 2020-01-01T00:00:00Z"),
         ("0001-01-01", Refused, "No kept release"),
@@ -256,7 +260,7 @@ def test_status_names_the_settings_that_a_rollback_holds_back(world):
     for path in ("/a", "/b"):
         world.publish({"robots.txt": f"User-agent: *\nDisallow: {path}", "site.toml": ""})
     assert world.status().rolled_back == []
-    world.client.rollback(HOST)
+    assert world.client.rollback(HOST).notes == ["These went back too: robots.txt."]
     assert world.status().rolled_back == ["robots.txt"]
     world.publish({"robots.txt": "User-agent: *\nDisallow: /b"})
     assert world.status().rolled_back == []

@@ -85,7 +85,7 @@ def test_ten_releases_are_kept_however_old(world):
     for number in range(12):
         world.build("pages.txt", [f"/{number}"])
     world.wait(100 * 86400)
-    with pytest.raises(Refused, match=r"no kept release 3\. Give one of 14, .*, 4, or a time"):
+    with pytest.raises(Refused, match=r"no kept release 3\. Give a kept release .14, .*, 4., or a"):
         rollback(world.context, HOST, None, 3)
 
 

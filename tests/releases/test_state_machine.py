@@ -297,7 +297,10 @@ class Machine(RuleBasedStateMachine):
         status = self.world.status()
         assert status.pending == []
         killers = {each.file[0] for each in status.refusals if "stopped the builder" in each.cause}
-        for name in {"a", "b"} - self.held - killers:
+        # A deletion waits for a refused manifest whose section is not live.
+        refused = {name for name in "ab" if self.newest.get(name, 0) is None} | killers
+        waiting = {"a", "b"} - self.newest.keys() if refused - self.live.keys() else set()
+        for name in {"a", "b"} - self.held - killers - waiting:
             if self.newest.get(name, 0) is not None:
                 assert self.live.get(name) == self.newest.get(name)
         if self.newest.get("rules") and "rules" not in self.held:

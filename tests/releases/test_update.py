@@ -170,11 +170,11 @@ def test_remove_takes_a_url_out_of_every_section_and_says_what_it_cannot_promise
         (b'{"loc": "/x"}\n{"loc', {}, "cut off"),
         ([], {}, "holds no row"),
         (["/x", *["oops"] * 11], {}, "invalid"),
-        (["https://other.example/"], {}, "holds no row"),
+        (["https://other.example/"], {}, "yields no URL"),
         (["/x", "oops"], {"strict": True}, "--strict"),
         (["/x"], {"section": "nope"}, "no live section 'nope'"),
         ([{"loc": path, "status": 404} for path in numbered(101)], {}, "99 URLs where 200"),
-        (None, {"remove": numbered(200), "force": True}, "holds no row"),
+        (None, {"remove": numbered(200), "force": True}, "leave the section no URL"),
         (None, {"remove": numbered(50), "fail_on": "all"}, "mass_removal"),
     ],
 )
@@ -253,3 +253,14 @@ def test_an_empty_update_and_a_removal_from_one_locale_say_what_to_do(world):
     )
     assert world.update([]).reports[0].refusal.cause == "It holds no row."
     assert "several locales" in world.update(remove="/a").notes[-1]
+
+
+def test_rows_are_refused_while_a_new_template_waits(world):
+    rows = [{"handle": "a"}, {"handle": "b"}]
+    world.publish({"site.toml": '[section.pages]\nloc = "/p/{handle}"', "pages.jsonl": rows})
+    world.update(remove="/p/a")
+    world.publish({"site.toml": '[section.pages]\nloc = "/q/{handle}"'})
+    assert world.status().sections[0].template_waits
+    assert "earlier template" in world.update(rows[1:]).reports[0].refusal.cause
+    world.publish({"pages.jsonl": rows}, force=True)
+    assert (world.update([{"handle": "c"}]).ok, world.paths()) == (True, ["/q/a", "/q/b", "/q/c"])

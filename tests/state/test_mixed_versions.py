@@ -136,6 +136,7 @@ def test_the_last_release_serves_what_todays_code_wrote_and_works_on_beside_it(
 
     assert world.client.build().ok
     assert len(world.status().history) == 10
+    assert world.status().indexnow is not None
     assert world.update(["/again"]).ok
     assert world.client.rollback(HOST, to=world.status().history[-1].number).ok
     assert bodies(old_server.get) == bodies(world.get)

@@ -137,7 +137,7 @@ def update(
 ) -> None:
     """Change some URLs without the whole list.
 
-    Updates hold until the section's manifest has other contents.
+    Updates hold until the contents of the section's manifest change.
     """
     with _client(store, as_json) as client:
         result = _even_if_refused(

@@ -71,7 +71,7 @@ def show_defaults_check(results: CheckAllResult) -> None:
             show_refusal(refusal)
     refused = sum(not each.ok for each in affected)
     hosts = f"{len(affected):,} of {count(len(results.hosts), 'host')}"
-    say(f"These defaults bear on {hosts}, and {refused:,} would refuse them.", bold=True)
+    say(f"These defaults bear on {hosts}, and would be refused for {refused:,}.", bold=True)
 
 
 def show_build(result: BuildResult) -> None:
@@ -114,7 +114,10 @@ def _show_settings(robots: str, settings: Iterable[ChangedSetting]) -> None:
 
 
 def describe_setting(change: ChangedSetting) -> str:
-    old, new = ("not set" if each is None else quoted(each) for each in (change.old, change.new))
+    old, new = (
+        "not set" if each is None else str(each).lower() if isinstance(each, bool) else quoted(each)
+        for each in (change.old, change.new)
+    )
     return f"{change.file}: {change.key} was {old}, and is {new}"
 
 
@@ -146,6 +149,8 @@ def show_rollback_all(results: RollbackAllResult) -> None:
     hosts = count(len(results.hosts), "host")
     if any(each.release is None for each in results.hosts):
         say(f"{hosts} would go back. Nothing has changed: add --yes to do it.", bold=True)
+    elif not results.hosts:
+        say("No host has anything to undo since then.", bold=True)
     else:
         say(f"{hosts} went back.", bold=True)
     for note in results.notes:
@@ -295,11 +300,17 @@ def show_status(status: HostStatus, *, detailed: bool) -> None:
             say(f"  Rolled back: {section.name}, until its manifest changes", "yellow")
         if section.updated:
             say(f"  Updated: {section.name}, until its manifest changes")
+        if section.template_waits:
+            say(f"  The new template of {section.name} waits for its next upload", "yellow")
     if (announcing := status.indexnow) and (detailed or announcing.why):
         waiting = count(announcing.waiting, "URL") + " or more" * (announcing.waiting >= BATCH_URLS)
         say(f"  IndexNow: {waiting} waiting. {announcing.why}".rstrip())
         if detailed:
             say(f"    The key is at {announcing.key_location}")
+        if announcing.given_up:
+            say(
+                f"    Given up so far, after repeated refusals: {count(announcing.given_up, 'URL')}"
+            )
     if detailed:
         for release in ([live] if live else []) + status.history:
             _show_release(release, release is live)

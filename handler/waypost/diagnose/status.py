@@ -30,6 +30,7 @@ from waypost.state.jobs import (
     deleted_sections,
     jobs,
     settings_are_due,
+    unbuilt,
 )
 from waypost.state.model import SETTINGS, Alert, LastRefused, Release
 from waypost.state.objects import read_report
@@ -59,6 +60,7 @@ class SectionStatus:
     pages: int
     rolled_back: bool
     updated: bool = False
+    template_waits: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,7 +112,7 @@ def host_status(store: Store, snapshot: Snapshot, now: float, *, reports: bool) 
         history=summaries[1:] if policy else summaries,
         crawl=policy.crawl if policy else True,
         alias_of=policy.alias_of if policy else None,
-        sections=list(_sections(snapshot)),
+        sections=list(_sections(store, snapshot)),
         refusals=_refusals(snapshot, source),
         pending=list(waiting),
         overdue=any(now - since > _OVERDUE_SECONDS for since in waiting.values()),
@@ -215,11 +217,10 @@ def _indexnow(history: History) -> IndexNowStatus | None:
     elif waiting:
         why.append("The builder sends next, or waypost build with WAYPOST_INDEXNOW_URL set.")
     given_up = cursor.given_up if cursor else 0
-    why += [f"{given_up:,} were given up after repeated refusals."] if given_up and why else []
     return IndexNowStatus(key_location(snapshot)[1], waiting, " ".join(why), given_up)
 
 
-def _sections(snapshot: Snapshot) -> Iterator[SectionStatus]:
+def _sections(store: Store, snapshot: Snapshot) -> Iterator[SectionStatus]:
     """Those that are live, and those whose manifest a rollback is holding back."""
     state = snapshot.state
     for name in sorted({*state.live.sections, *snapshot.sources.sections}):
@@ -227,7 +228,11 @@ def _sections(snapshot: Snapshot) -> Iterator[SectionStatus]:
         is_refused = seen is not None and seen.refusal is not None
         if section:
             is_back = not is_refused and (seen is None or seen.digest != section.manifest_digest)
-            yield SectionStatus(name, section.urls, len(section.pages), is_back, section.is_updated)
+            report = read_report(store, section.report) if is_back or section.is_updated else None
+            waits = report is not None and report.has_caution("template_waits")
+            yield SectionStatus(
+                name, section.urls, len(section.pages), is_back, section.is_updated, waits
+            )
         elif not is_refused and current(snapshot, name):
             yield SectionStatus(name, 0, 0, True)
 
@@ -244,7 +249,15 @@ def _waiting(snapshot: Snapshot) -> dict[str, int]:
         times = [item.modified for item in sources.of(name)]
         waiting[name] = max(times) if times and not current(snapshot, name) else live.at
     # A deletion leaves no time behind, so it is never overdue.
-    return waiting | dict.fromkeys(sorted(deleted_sections(snapshot)), 2**62)
+    deleted = deleted_sections(snapshot) - _held_deletions(snapshot).keys()
+    return waiting | dict.fromkeys(sorted(deleted), 2**62)
+
+
+def _held_deletions(snapshot: Snapshot) -> dict[str, str]:
+    """Each section whose deletion waits for a refused manifest, and that manifest's section."""
+    deleted = sorted(deleted_sections(snapshot))
+    refused = [name for name in unbuilt(snapshot) if current(snapshot, name)] if deleted else []
+    return dict.fromkeys(deleted, refused[0]) if refused else {}
 
 
 def _refusals(snapshot: Snapshot, source: Snapshot | None) -> list[Refusal]:
@@ -264,6 +277,11 @@ def _refusals(snapshot: Snapshot, source: Snapshot | None) -> list[Refusal]:
             cause = "The builder cannot bring this section under the live rules: it is too large."
             remedy = f"Run waypost build {snapshot.host} on a bigger machine, or split it."
             refusals.append(Refusal(job.section, None, cause, remedy))
+    for name, other in _held_deletions(snapshot).items():
+        if name in snapshot.state.live.sections:
+            cause = f"Its manifest is deleted, and it stays live while the new {other} is refused."
+            remedy = f"Correct that, or run waypost remove {snapshot.host} --section {name}."
+            refusals.append(Refusal(name, None, cause, remedy))
     return list(dict.fromkeys(refusals))
 
 

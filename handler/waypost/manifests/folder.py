@@ -117,7 +117,7 @@ class Folder:
     def _row(self, file: str) -> Row:
         path = self._path_of(file)
         if not self._is_inside[file]:
-            return _not_a_page(path, "a link that leads out of the folder")
+            return _not_a_page(path, "a link that leads to no file in the folder")
         if _OWNERSHIP.fullmatch(_stem(file)):
             return _not_a_page(path, "an ownership file")
         if _stem(file) == _FALLBACK_PAGE and "" not in self._numbered:
@@ -208,4 +208,4 @@ def _missing_prefix(path: str, canonical: str) -> str:
 def _not_a_page(path: str, what: str) -> Row:
     # Every release that may build this row leaves out a content type that mentions CSS,
     # and quotes it as the reason.
-    return {"loc": path, "content_type": f"{what}, which like CSS is no page"}
+    return {"loc": path, "content_type": f"{what} (left out like CSS)"}

@@ -4,13 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from waypost.limits import GRACE_SECONDS
-from waypost.releases.effects import judge_removals, section_change
+from waypost.releases.effects import judge_deletions, section_change
 from waypost.releases.guards import judge_sections, with_sections
 from waypost.releases.settings import SettingsResult, check_settings, site_of
 from waypost.releases.updater import StateUpdater
 from waypost.reports import Report
 from waypost.sections.builder import SectionResult
-from waypost.sections.guards import max_loss_of
 from waypost.sections.writer import ObjectWriter
 from waypost.settings.policy import ROBOTS_FILE, SITE_FILE
 from waypost.sitemaps.diff import Change
@@ -46,7 +45,11 @@ def commit_settings(
         if given or is_retry or settings_are_due(snapshot):
             checked = check_settings(context.store, snapshot, given, force=forced)
             return _with_settings(updater, snapshot, checked, is_published=bool(given))
-        return state if announcement_is_due(snapshot) else None
+        # An earlier Waypost drops IndexNow from the state, and any swap puts it back.
+        is_dropped = (
+            state.indexnow.since is None and site_of(updater.host, state.live.settings).indexnow
+        )
+        return state if is_dropped or announcement_is_due(snapshot) else None
 
     updater.update(change)
     if checked and checked.report.files:
@@ -96,15 +99,8 @@ def commit_deletions(updater: StateUpdater, *, force: bool = False) -> None:
         names = deletions_due(snapshot, again=force) if state.policy else set()
         if not names:
             return None
-        going = sorted(names & live.sections.keys())
-        rest = {name: each for name, each in live.sections.items() if name not in names}
         site = site_of(host, live.settings)
-        limits = {
-            n: loss for n in going if (loss := max_loss_of(site, n)) is not None and not force
-        }
-        reports = [Report(host, name, removed=live.sections[name].urls) for name in going]
-        reports = judge_removals(context.store, live, replace(live, sections=rest), reports, limits)
-        reports = [_as_deletion(each) for each in reports]
+        reports = judge_deletions(context.store, host, site, live, names, force=force)
         refused = {each.section: each.refusal for each in reports if each.section and each.refusal}
         state = without_sections(updater, state, names - refused.keys(), "delete")
         standing = {
@@ -119,14 +115,6 @@ def commit_deletions(updater: StateUpdater, *, force: bool = False) -> None:
     for report in reports:
         if report.refusal or report.cautions:
             context.on_report(report, 0)
-
-
-def _as_deletion(report: Report) -> Report:
-    if report.refusal is None:
-        return report
-    cause = report.refusal.cause.replace("It would", "Its manifest is deleted, which would", 1)
-    remedy = f"Put it back, or run waypost remove {report.host} --section {report.section}."
-    return replace(report, refusal=replace(report.refusal, cause=cause, remedy=remedy))
 
 
 def without_sections(updater: StateUpdater, state: State, names: set[str], cause: str) -> State:

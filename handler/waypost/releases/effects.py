@@ -13,7 +13,7 @@ from waypost.robots.matcher import matcher_for
 from waypost.sections.guards import refusal_for
 from waypost.settings.origins import RuleOrigins
 from waypost.settings.policy import DEFAULTS_FILE, ROBOTS_FILE, SITE_FILE, Policy
-from waypost.settings.schema import line_of
+from waypost.settings.schema import SiteFile, line_of
 from waypost.sitemaps.diff import Change, count_changes, diff_releases
 from waypost.state.model import Release, Section, Settings
 from waypost.state.objects import surviving_blocks
@@ -86,6 +86,25 @@ def judge_removals(
         return report
 
     return list(map(judged, reports))
+
+
+def judge_deletions(
+    store: Store, host: str, site: SiteFile, live: Release, names: Collection[str], *, force: bool
+) -> list[Report]:
+    """A report for each of these live sections, whose manifests are gone."""
+    going = sorted(live.sections.keys() & names)
+    rest = replace(live, sections={n: each for n, each in live.sections.items() if n not in names})
+    limits = {n: loss for n in going if (loss := site.max_loss_of(n)) is not None and not force}
+    reports = [Report(host, name, removed=live.sections[name].urls) for name in going]
+    return list(map(_as_deletion, judge_removals(store, live, rest, reports, limits)))
+
+
+def _as_deletion(report: Report) -> Report:
+    if report.refusal is None:
+        return report
+    cause = report.refusal.cause.replace("It would", "Its manifest is deleted, which would", 1)
+    remedy = f"Put it back, or run waypost remove {report.host} --section {report.section}."
+    return replace(report, refusal=replace(report.refusal, cause=cause, remedy=remedy))
 
 
 def section_change(store: Store, before: Section | None, after: Section | None) -> Change:

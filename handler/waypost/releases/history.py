@@ -195,7 +195,7 @@ class History:
             return "Publish it first."
         shown = ", ".join(str(span.number) for span in kept[:_NUMBERS_SHOWN])
         more = " and others that waypost status shows" if len(kept) > _NUMBERS_SHOWN else ""
-        return f"Give one of {shown}{more}, or a time from {w3c(kept[-1].at)} on."
+        return f"Give a kept release ({shown}{more}), or a time from {w3c(kept[-1].at)} on."
 
     @cached_property
     def _keys(self) -> set[str]:

@@ -136,7 +136,10 @@ def remove(context: BuildContext, host: str, section: str | None) -> Undone:
             raise Refused(host, "It is not in this store.", "waypost status lists the hosts.")
         groups = [*sources.sections.values(), *sources.settings.values()]
         items = [item for group in groups for item in group if item.name != DEFAULTS_FILE]
-    elif section in (names := sorted({*sources.sections, *state.live.sections})):
+    elif (
+        section in (names := sorted({*sources.sections, *state.live.sections}))
+        or section in state.last_refused
+    ):
         items = list(sources.of(section))
     else:
         remedy = f"Its sections are: {', '.join(names) or 'none'}."

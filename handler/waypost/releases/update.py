@@ -33,6 +33,7 @@ def update(
     on_plan: Callable[[Plan], None],
 ) -> Applied:
     """`on_plan` sees the change once, before it goes live."""
+    earlier: list[str] = []
     for tries in range(_TRIES):
         # Its own updater, so that a waiting upload is a release of its own.
         waiting = StateUpdater(context, host)
@@ -40,16 +41,19 @@ def update(
         sync_jobs(waiting, [j for j in jobs(waiting.snapshot) if section in (None, j.section)])
         updater = StateUpdater(context, host, waiting.snapshot)
         plan, notes = _plan(updater, files, remove, section, guards)
+        if waiting.has_released:
+            number = plan.old.number
+            earlier.append(f"What was waiting in the store went live first, as release {number}.")
         if not tries:
             on_plan(plan)
         if plan.refusals:
-            return Applied(plan.reports)
+            return Applied(plan.reports, notes=earlier)
         changing = [each for each in plan.results if each.built]
         committed = commit_sections(updater, changing, is_update=True)
         if committed or not changing or updater.has_released:
             reports = {each.spec.name: each.report for each in (*plan.results, *committed)}
             number = updater.snapshot.state.live.number
-            return Applied([*reports.values()], number, notes=notes)
+            return Applied([*reports.values()], number, notes=[*earlier, *notes])
     raise StoreError(f"{host} kept changing. Try again.")
 
 

@@ -16,7 +16,6 @@ from waypost.manifests.templates import Templates
 from waypost.reports import Report
 from waypost.sections import guards
 from waypost.sections.context import BuildContext, range_bytes
-from waypost.sections.guards import max_loss_of
 from waypost.sections.lastmod import DateChanges
 from waypost.sections.patterns import Unlisted
 from waypost.sections.reader import DoubtfulCut, ManifestReader
@@ -57,11 +56,11 @@ class SectionSpec:
 
     @property
     def max_loss(self) -> float | None:
-        return max_loss_of(self.site, self.name)
+        return self.site.max_loss_of(self.name)
 
     @property
     def table(self) -> SectionTable:
-        return self.site.section.get(self.name, SectionTable())
+        return self.site.table(self.name)
 
     @property
     def templates(self) -> Templates:

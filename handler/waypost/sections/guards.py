@@ -12,7 +12,6 @@ from waypost.sitemaps.pages import Page, page_name
 
 if TYPE_CHECKING:
     # Workers import this module, and would take twice as long to start.
-    from waypost.settings.schema import SiteFile
     from waypost.state.model import Section
 
 _TOLERATED_ROWS = 10
@@ -97,8 +96,3 @@ def refusal_for(finding: Finding, cause: str) -> Refused:
     return Refused(
         first.file, f"{cause} The first: {first.detail}.", finding.remedy, line=first.line
     )
-
-
-def max_loss_of(site: "SiteFile", section: str) -> float | None:
-    own = site.section[section].max_loss if section in site.section else None
-    return site.max_loss if own is None else own

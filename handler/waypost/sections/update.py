@@ -68,6 +68,10 @@ class SectionUpdate(SectionBuild):
 
     def _fill(self) -> None:
         self._require(self._live.ledger)
+        if self._manifest and self._account.has_caution("template_waits"):
+            cause = "The section's URLs were made by an earlier template than these rows would be."
+            remedy = "Publish its whole manifest with --force first."
+            raise Refused(self._row_report.name, cause, remedy)
         given, records, lines = set[str](), dict[str, str](), dict[str, str]()
         for entries in self._read_rows():
             given.update(entries.paths)
@@ -86,6 +90,9 @@ class SectionUpdate(SectionBuild):
         replaced = self._edit_pages(paths, lines) | self._edit_ledger(paths, records)
         self._edit_left_out(set(paths), left_out)
         self._renderer.totals.selected += self._live.selected - len(replaced)
+        if not self._renderer.totals.selected:
+            remedy = f"Run waypost remove {self._spec.host} --section {self._spec.name}."
+            raise Refused(self._row_report.name, "It would leave the section no URL.", remedy)
 
     def _read_rows(self) -> Iterable[EntryBlock]:
         if self._manifest is None:

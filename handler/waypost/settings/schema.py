@@ -240,6 +240,10 @@ class SiteFile(BaseModel):
     def table(self, section: str) -> SectionTable:
         return self.section.get(section, SectionTable())
 
+    def max_loss_of(self, section: str) -> float | None:
+        own = self.table(section).max_loss
+        return self.max_loss if own is None else own
+
 
 _KEYS = {
     "": tuple(SiteFile.model_fields),

@@ -53,8 +53,17 @@ def deletion_basis(state: State) -> str:
 def deletions_due(snapshot: Snapshot, *, again: bool = False) -> set[str]:
     """A deletion waits for uploads, since it may be one half of a rename."""
     deleted = deleted_sections(snapshot, again=again)
-    is_waiting = deleted and not all(current(snapshot, name) for name in snapshot.sources.sections)
-    return set() if is_waiting else deleted
+    return set() if deleted and unbuilt(snapshot) else deleted
+
+
+def unbuilt(snapshot: Snapshot) -> list[str]:
+    """The manifests that are not tried yet, or that are refused and have never been live."""
+    return [
+        name
+        for name in sorted(snapshot.sources.sections)
+        for seen in [current(snapshot, name)]
+        if seen is None or (seen.refusal and name not in snapshot.state.live.sections)
+    ]
 
 
 def differs_from_source(state: State, name: str) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 
 from waypost.dates import looks_like_date
 from waypost.errors import Refused, quoted
-from waypost.limits import MAX_JSON_DEPTH, MAX_ROW_CHARS
+from waypost.limits import MAX_INVALID_ROWS, MAX_JSON_DEPTH, MAX_ROW_CHARS
 from waypost.manifests.batch import Batch
 from waypost.manifests.columns import is_url_name, meaning_of
 from waypost.manifests.formats.json_lines import LENIENT, batch_of, check_depth, too_deep
@@ -27,6 +27,8 @@ _LIST_NAMES = (
     *("posts", "products", "articles", "docs", "documents", "nodes", "paths", "sitemap"),
 )
 # Next.js lists these beside its routes.
+# By a value's first character.
+_KINDS = {"{": "object", "[": "list", '"': "text", "t": "flag", "f": "flag"}
 _NOT_PAGES = ("dynamicRoutes", "notFoundRoutes")
 _WHOLE_OBJECT_CHARS = 1 << 20
 _BATCH_CHARS = 1 << 18
@@ -166,11 +168,16 @@ class _Document:
         self._expect("{")
         # Elsewhere, what is keyed by path is redirects, headers and the like.
         may_be_keyed = not path or path.lower().split(".")[-2] in _LIST_NAMES
+        entry_kinds, others = set[str](), list[tuple[int, str, str]]()
         while self._peek() != "}":
             name = str(self._value())
             self._expect(":")
-            meaning = meaning_of(name[:100])
-            if may_be_keyed and looks_like_url(name):
+            meaning, kind = meaning_of(name[:100]), _KINDS.get(self._peek(), "other")
+            is_entry = may_be_keyed and looks_like_url(name)
+            if may_be_keyed and not is_entry and len(others) < MAX_INVALID_ROWS:
+                others.append((self._line, name, kind))
+            if is_entry:
+                entry_kinds.add(kind)
                 self._choose(path.removesuffix(".") or "the top level", self._line)
                 yield self._line, self._keyed_row(name)
             elif name in _NOT_PAGES:
@@ -184,6 +191,8 @@ class _Document:
             if self._peek() != "}":
                 self._expect(",")
         self._expect("}")
+        # A key that is shaped like the entries beside it is one that lacks its slash.
+        yield from ((line, {"loc": name}) for line, name, kind in others if kind in entry_kinds)
 
     def _list(self, name: str) -> _Rows:
         elements = self._elements()
