@@ -32,8 +32,9 @@ from waypost.manifests.local import DEFAULT_SECTION, LocalInputs, Source, collec
 from waypost.releases.demo import build_demo
 from waypost.releases.history import History, parse_when
 from waypost.releases.indexnow import Call, announce
+from waypost.releases.plan import Guards, Plan, plan_publish
 from waypost.releases.prune import prune
-from waypost.releases.publish import Guards, Plan, note_refusals, plan_publish, publish
+from waypost.releases.publish import note_refusals, publish
 from waypost.releases.rollback import Undone, has_undone_defaults, remove, rollback, why_left_alone
 from waypost.releases.sync import sync_host
 from waypost.releases.update import update

@@ -11,7 +11,8 @@ from waypost.diagnose.status import HostStatus
 from waypost.errors import Refusal, Refused
 from waypost.manifests.local import LocalInputs
 from waypost.releases.indexnow import Call
-from waypost.releases.publish import Applied, Plan
+from waypost.releases.plan import Plan
+from waypost.releases.publish import Applied
 from waypost.reports import Report
 from waypost.sections.context import BuildContext
 from waypost.sitemaps.diff import Change

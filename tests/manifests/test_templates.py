@@ -220,6 +220,6 @@ def test_a_rolled_back_section_waits_for_the_next_upload(world):
     assert cautions_after(first) == set()
     assert cautions_after(table('loc = "/q/{Handle}"')) == {"template_waits"}
     assert world.paths() == ["/p/a"]
-    assert "template_waits" in repr(world.status())
+    assert world.status().sections[0].template_waits
     world.build("pages.csv", ["Handle", "c"])
-    assert (world.paths(), "template_waits" in repr(world.status())) == (["/q/c"], False)
+    assert (world.paths(), world.status().sections[0].template_waits) == (["/q/c"], False)

@@ -7,7 +7,8 @@ from dataclasses import replace
 from waypost.keys import source_key
 from waypost.manifests.local import LocalInputs
 from waypost.manifests.manifest import File
-from waypost.releases.publish import Guards, note_refusals, plan_publish
+from waypost.releases.plan import Guards, plan_publish
+from waypost.releases.publish import note_refusals
 from waypost.releases.sync import sync_host
 from waypost.releases.update import update
 from waypost.releases.updater import StateUpdater

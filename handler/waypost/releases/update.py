@@ -9,7 +9,8 @@ from waypost.errors import Misuse, Refused, StoreError, quoted
 from waypost.manifests.local import DEFAULT_SECTION
 from waypost.manifests.manifest import File, Manifest
 from waypost.releases.commit import commit_sections, commit_settings
-from waypost.releases.publish import Applied, Guards, Plan, judge_plan
+from waypost.releases.plan import Guards, Plan, judge_plan
+from waypost.releases.publish import Applied
 from waypost.releases.sync import spec_for, sync_jobs
 from waypost.releases.updater import StateUpdater
 from waypost.sections.context import BuildContext
