@@ -171,6 +171,7 @@ CHROME = "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko)
     ("given", "token", "group", "note"),
     [
         ("GPT Bot", "GPTBot", "GPTBot", "'GPT Bot' is taken as GPTBot."),
+        ("Googlebot Smartphone", "Googlebot", "Googlebot", "taken as Googlebot."),
         ("gptbot", "GPTBot", "GPTBot", ""),
         ("GPT", "GPT", "*", "Did you mean GPTBot?"),
         ("Gogglebot", "Gogglebot", "*", "Did you mean Googlebot"),

@@ -191,7 +191,7 @@ def _notes(snapshot: Snapshot, policy: Policy, host: str, scheme: str) -> Iterat
     if not policy.crawl:
         yield "crawl is false: everything is blocked and no sitemap is served."
     elif policy.alias_of:
-        yield f"{host} is an alias: it has the rules of {policy.alias_of}, and no sitemap."
+        yield f"{host} is an alias and has no sitemap. Its rules are in {policy.alias_of}'s files."
     elif scheme != policy.scheme:
         yield f"This host's sitemap lists {policy.scheme} URLs only."
     if settings_are_due(snapshot) or jobs(snapshot):

@@ -59,7 +59,7 @@ def token_for(given: str, robots: Robots) -> tuple[str, str]:
         token = _token_in_header(text, words, known)
         if token is None:
             return "*", "That User-Agent names no crawler, so this is the answer for any crawler."
-    token = token or "".join(words)
+    token = token or known.get(_letters(words[0])) or "".join(words)
     notes = [f"{quoted(text)} is taken as {token}."] if token.lower() != text.lower() else []
     if _letters(token) not in known:
         close = difflib.get_close_matches(_letters(token), known, n=3, cutoff=0.75)
