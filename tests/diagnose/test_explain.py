@@ -100,7 +100,7 @@ disallow = [
 ]
 
 [[group]]
-"agents" = "bingbot"
+"\\u0061gents" = '''bingbot'''
 inherit = true
 disallow = ["/own"]
 

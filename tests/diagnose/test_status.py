@@ -1,11 +1,13 @@
 import json
+import re
 
 import pytest
 
+from tests.support.hosts import BLOCK
+from tests.support.judges import ROOT
 from tests.support.servers import waypost
 from tests.support.world import HOST, World, numbered
-
-BLOCK = "User-agent: *\nDisallow: /"
+from waypost.diagnose.problems import HOST_PROBLEMS
 
 
 def codes(status):
@@ -55,6 +57,11 @@ def test_the_remedy_for_a_lost_object_mends_it(damage, world):
     assert f"waypost build {HOST} --force" in problem.remedy
     world.client.build(HOST, force=True)
     assert (codes(world.status()), world.paths()) == ([], ["/a"])
+
+
+def test_the_manual_has_every_code():
+    page = (ROOT / "docs/preview.md").read_text()
+    assert re.findall(r"(?m)^\| `(\w+)`", page) == list(HOST_PROBLEMS)
 
 
 def test_the_command_counts_problem_hosts_and_puts_them_first(directory):

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
+from itertools import chain
 from typing import Any, NamedTuple
 
 from waypost.errors import Refused
@@ -84,7 +85,7 @@ class RuleOrigins:
                 places[group.line] = own[0].place
                 for rule in group.rules:
                     key = _key(rule.allow, rule.pattern)
-                    holders = (each for each in (*own, *everyone) if key in each.rules)
+                    holders = (each for each in chain(own, everyone) if key in each.rules)
                     places[rule.line] = next((each.rules[key] for each in holders), own[0].place)
         return places
 
@@ -125,7 +126,7 @@ def _string_lines(text: str) -> dict[str, Any]:
 
     def position(match: re.Match[str]) -> str:
         # Keys can be quoted too. An offset keeps any two of them apart, where a line would not.
-        is_kept = match[0][0] == "#" or match[0].strip("\"'") in _KEYS
+        is_kept = match[0][0] == "#" or tomllib.loads(f"text = {match[0]}")["text"] in _KEYS
         return match[0] if is_kept else f'"{match.start()}"'
 
     def lines(value: Any) -> Any:
