@@ -24,7 +24,7 @@ from waypost.reports import Report
 from waypost.settings.policy import DEFAULTS_FILE, SITE_FILE, Policy
 from waypost.sitemaps.diff import Change
 from waypost.state.cursor import read_cursor
-from waypost.state.each_host import for_each_host
+from waypost.state.each_host import THREADS, for_each_host
 from waypost.state.jobs import (
     current,
     deleted_sections,
@@ -149,7 +149,9 @@ def host_statuses(
     def status(host: str) -> HostStatus:
         return host_status(store, read_snapshot(store, host), now, reports=reports)
 
-    found = {each.host: each for each in for_each_host(hosts, status, errors, patience=patience)}
+    # A directory never keeps a thread waiting, and threads that take turns are slower than one.
+    threads = THREADS if store.location.startswith("s3://") else 1
+    found = {each.host: each for each in for_each_host(hosts, status, errors, threads, patience)}
     return [
         found.get(host) or HostStatus(host, problems=[Problem.of("unreadable", errors[host])])
         for host in hosts

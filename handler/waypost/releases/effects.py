@@ -3,7 +3,7 @@
 import tomllib
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import lru_cache, partial
 
 from waypost.errors import Refusal, quoted
 from waypost.findings import Findings
@@ -22,6 +22,8 @@ from waypost.stores.base import Store
 _MASS_SHARE = 0.2
 _SMALL_SECTION = 20
 _EXAMPLES = 3
+# Every host has the same _defaults.toml.
+_parse_toml = lru_cache(maxsize=64)(tomllib.loads)
 
 
 @dataclass(slots=True)
@@ -162,7 +164,7 @@ def judge_settings(live: Release, new: Settings, cautions: Findings) -> None:
 def stated_settings(settings: Settings | None, name: str) -> dict[str, object]:
     """The keys that a file sets, with those of [section.NAME] as section.NAME.key."""
     # Accepted once, perhaps by a newer Waypost, so it is read without the schema.
-    values = tomllib.loads(settings.files.get(name, "")) if settings else {}
+    values = dict(_parse_toml(settings.files.get(name, ""))) if settings else {}
     tables = values.pop("section", {}).items()
     return values | {
         f"section.{n}.{key}": each for n, table in tables for key, each in table.items()

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from waypost.errors import Refused, StoreError
 
+THREADS = 16
 _Result = TypeVar("_Result")
 
 
@@ -16,12 +17,12 @@ def for_each_host(
     hosts: Sequence[str],
     work: Callable[[str], _Result],
     errors: dict[str, str],
-    threads: int = 16,
+    threads: int = THREADS,
     patience: float | None = None,
 ) -> list[_Result]:
     """One host's failure goes into `errors`, and stops no other host.
 
-    Once no host has finished for `patience` seconds, the rest count as failed.
+    With threads, once no host has finished for `patience` seconds, the rest count as failed.
     """
     calls: list[Callable[[], _Result]] = [partial(work, host) for host in hosts]
     # Ctrl+C reaches only the main thread, so work that writes asks for one.

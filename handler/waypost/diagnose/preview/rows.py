@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, Generic, TypeVar
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 ROWS = 100
 _MAX_SEARCH_CHARS = 300
@@ -53,8 +53,8 @@ def searcher(wanted: str) -> Callable[[str], object]:
     """Finds words in text that is in lower case, also where they are percent-encoded."""
 
     def spellings(char: str) -> str:
-        if char.isascii() and char.isalnum():
-            return char.lower()
+        if quote(char) == char:
+            return re.escape(char.lower())
         encoded = {"%" + each.encode().hex("%") for each in (char.lower(), char.upper())}
         return f"(?:{'|'.join(map(re.escape, sorted({char.lower(), *encoded})))})"
 
