@@ -207,3 +207,10 @@ def test_a_row_left_out_for_its_scheme_is_found_under_the_right_one(world):
 def test_a_path_without_its_slash_is_not_blamed_on_the_store(world):
     with pytest.raises(Refused, match=r"admin: It is taken for a host.* Start with the host"):
         explain(world.store, "admin/users")
+
+
+def test_a_removed_host_names_the_release_that_removed_it(world):
+    world.publish({"pages.txt": ["/a"]})
+    world.client.remove(HOST)
+    with pytest.raises(Refused, match="removed in release 2"):
+        world.client.explain(f"{HOST}/a")

@@ -169,6 +169,9 @@ def _live(store: Store, host: str) -> tuple[Snapshot, Settings]:
     if snapshot.is_known:
         remedy = f"Run waypost build {snapshot.host}, which also says if it is refused."
         raise Refused(snapshot.host, "Nothing of this host is live yet.", remedy)
+    if (last := snapshot.state.live).number:
+        cause = f"The whole host was removed in release {last.number}, at {w3c(last.at)}."
+        raise Refused(host, cause, f"waypost diff {host} lists what it had.")
     if "." not in host:
         remedy = "Start with the host, as in https://example.com/page."
         raise Refused(host, "It is taken for a host, and there is none of that name.", remedy)
