@@ -210,7 +210,6 @@ def test_a_path_without_its_slash_is_not_blamed_on_the_store(world):
 
 
 def test_a_removed_host_names_the_release_that_removed_it(world):
-    world.publish({"pages.txt": ["/a"]})
     world.client.remove(HOST)
     with pytest.raises(Refused, match="removed in release 2"):
         world.client.explain(f"{HOST}/a")
