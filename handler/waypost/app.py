@@ -11,7 +11,7 @@ from starlette.applications import Starlette
 from waypost.config import Config
 from waypost.logs import Log
 from waypost.state.jobs import fits_inline, jobs, light_work_is_due
-from waypost.state.snapshots import Snapshot, read_snapshot
+from waypost.state.snapshots import Snapshot
 from waypost.stores.base import Store
 from waypost.stores.locations import open_store
 from waypost.web.app import starlette_app
@@ -88,13 +88,13 @@ def wire_routes(
 
         return InlineBuilder(context or BuildContext(store), log, background=background)
 
-    def sync(host: str, manifests: bool) -> Snapshot:
-        snapshot = read_snapshot(store, host)
+    def build(snapshot: Snapshot, manifests: bool, seconds: float) -> Snapshot:
+        deadline = clock() + seconds
         due = jobs(snapshot) if manifests else []
         is_ours = background or any(fits_inline(snapshot, job, clock()) for job in due)
         if light_work_is_due(snapshot) or (due and is_ours):
-            return builder().sync(snapshot, manifests=manifests)
+            return builder().sync(snapshot, manifests=manifests, deadline=deadline)
         return snapshot
 
-    hosts = HostCache(store, sync, config.refresh_seconds, clock if context else ExpiryClock())
+    hosts = HostCache(store, build, config.refresh_seconds, clock if context else ExpiryClock())
     return Routes(hosts, config.unknown_host, clock)

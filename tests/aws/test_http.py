@@ -97,6 +97,7 @@ def paths_of(xml_bytes, filler):
     return [path + "x" * (rest // count + (at < rest % count)) for at, path in enumerate(paths)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("size", "pages"), [(50_000_000, 1), (50_000_001, 2)])
 def test_the_xml_limit_counts_bytes_after_escaping(size, pages, world):
     paths = paths_of(size, "&" * 1900)

@@ -1,6 +1,7 @@
 """Requests: through Mangum, in new processes, and under load."""
 
 import contextlib
+import json
 import os
 import re
 import shutil
@@ -8,27 +9,36 @@ import statistics
 import subprocess
 import sys
 import time
+from functools import partial
+from itertools import islice
+from pathlib import Path
 
+from botocore.httpsession import where as authorities
 from mangum import Mangum
 from starlette.applications import Starlette
 from starlette.responses import Response
 from starlette.routing import Route
 
 from tests.benchmarks.builds import fresh
+from tests.benchmarks.latency import SlowProxy
 from tests.benchmarks.measuring import PEERS, WORK, in_turns, show, timed
-from tests.benchmarks.rows import manifest, robots
+from tests.benchmarks.rows import manifest, robots, rows
 from tests.support.events import as_reply, http_event
 from tests.support.judges import ROOT
 from tests.support.memory import Watched
-from tests.support.servers import Moto, Servers
+from tests.support.released import COMMIT, released_env
+from tests.support.servers import Moto, Servers, certificate
 from tests.support.world import HOST, World
 from waypost.app import wire_app
 from waypost.aws.adapter import Adapter
 from waypost.config import Config
+from waypost.keys import state_key
+from waypost.limits import INLINE_SECONDS
 from waypost.stores.locations import open_store
 
 PAGE = "/sitemap-pages-1.xml.gz"
 VARIABLES = {"WAYPOST_HOST_HEADER": "x-forwarded-host"}
+LATENCY_SECONDS = 0.05
 
 
 def stocked(location, *, built=True):
@@ -40,8 +50,37 @@ def stocked(location, *, built=True):
     return world.store
 
 
-def function(store):
-    config = Config("", host_header="x-forwarded-host", refresh_seconds=3600)
+@contextlib.contextmanager
+def slow_s3(seconds=LATENCY_SECONDS):
+    """An empty bucket, and a proxy to it. This process itself reaches it directly."""
+    with Servers(WORK) as servers:
+        moto = Moto(servers)
+        os.environ["AWS_ENDPOINT_URL"] = moto.endpoint
+        with SlowProxy(moto.server.port, seconds) as proxy:
+            yield Moto.make_bucket("bench"), proxy
+
+
+def first_request(location, path="/robots.txt", host=HOST, statuses=(), **env):
+    """A new process answers one event."""
+    event = WORK / "event.json"
+    event.write_text(json.dumps(http_event(path, host)))
+    env = {**VARIABLES, "WAYPOST_STORE": location, **env}
+    return timed(sys.executable, PEERS / "first_request.py", event, *statuses, env=env)
+
+
+def reported(run):
+    """With the seconds that the process itself printed last."""
+    return run._replace(seconds=float(run.output.split()[-1]))
+
+
+def against(ours, theirs):
+    ratio = ours.seconds / theirs.seconds
+    figure = f"{ours.seconds * 1000:.0f} ms against {theirs.seconds * 1000:.0f} ms, {ratio:.2f}x"
+    return figure, ratio
+
+
+def function(store, refresh_seconds=3600):
+    config = Config("", host_header="x-forwarded-host", refresh_seconds=refresh_seconds)
     return Adapter(wire_app(config, background=False, store=store))
 
 
@@ -52,7 +91,22 @@ def logging_to_a_file():
 
 
 def bare(reply):
+    """The least that answers, and writes a log line with the same fields."""
+
     async def endpoint(request):
+        began, headers = time.perf_counter(), request.headers
+        record = {
+            "event": "request",
+            "host": headers["x-forwarded-host"],
+            "method": request.method,
+            "path": request.scope["path"],
+            "status": 200,
+            "bytes": len(reply.body),
+            "ms": int((time.perf_counter() - began) * 1000),
+            "agent": headers.get("user-agent", ""),
+        }
+        sys.stdout.write(json.dumps(record) + "\n")
+        sys.stdout.flush()
         return Response(reply.body, media_type=reply.headers["content-type"])
 
     return Mangum(Starlette(routes=[Route("/{path}", endpoint)]), lifespan="off")
@@ -72,10 +126,10 @@ def warm(_):
                     began = time.perf_counter()
                     handler(event, None)
                     taken.append(time.perf_counter() - began)
-        assert all(as_reply(each(event, None)).body == reply.body for each in list(times)[1:])
+            assert all(as_reply(each(event, None)).body == reply.body for each in times)
         mine, theirs = (statistics.median(each) * 1e6 for each in times.values())
         figure = f"{mine:,.0f} µs against {theirs:,.0f} µs, {mine / theirs:.2f}x"
-        show(f"Warm {label} ({len(reply.body):,} bytes)", figure, "1.5x", mine <= 1.5 * theirs)
+        show(f"Warm {label} ({len(reply.body):,} bytes)", figure, "1.15x", mine <= 1.15 * theirs)
     warm_calls = len(store.calls) - cold_calls
     store.calls.clear()
     with logging_to_a_file():
@@ -93,34 +147,109 @@ def warm(_):
 
 def cold(runs):
     subprocess.run([sys.executable, "-m", "compileall", "-q", ROOT / "handler"], check=True)
-    with Servers(WORK) as servers:
-        os.environ["AWS_ENDPOINT_URL"] = Moto(servers).endpoint
-        env = {**VARIABLES, "WAYPOST_STORE": stocked(Moto.make_bucket("bench")).location}
-        event = ROOT / "events/function-url-robots.json"
-        ours, theirs = in_turns(
-            runs * 7,
-            ours=lambda: timed(sys.executable, PEERS / "first_request.py", event, env=env),
-            theirs=lambda: timed(sys.executable, PEERS / "bare_cold_start.py"),
-        ).values()
-    ratio = ours.seconds / theirs.seconds
-    figure = f"{ours.seconds * 1000:.0f} ms against {theirs.seconds * 1000:.0f} ms, {ratio:.2f}x"
-    show("Cold start to first robots.txt, S3 on loopback", figure, "1.15x", ratio <= 1.15)
+    pem, bundle = certificate(WORK), WORK / "authorities.pem"
+    # Loading the authorities is most of what TLS costs, so they are all there.
+    bundle.write_bytes(Path(authorities()).read_bytes() + pem.read_bytes())
+    os.environ["AWS_CA_BUNDLE"] = str(bundle)
+    for label, tls in (("HTTP", None), ("TLS", pem)):
+        with Servers(WORK) as servers:
+            os.environ["AWS_ENDPOINT_URL"] = Moto(servers, tls).endpoint
+            location = stocked(Moto.make_bucket("bench")).location
+            ours, bare_stack, released = in_turns(
+                runs * 7,
+                ours=partial(first_request, location),
+                bare=partial(timed, sys.executable, PEERS / "bare_cold_start.py"),
+                released=partial(first_request, location, **released_env()),
+            ).values()
+        for name, theirs, most in (("the bare stack", bare_stack, 1), (COMMIT, released, 1.05)):
+            figure, ratio = against(ours, theirs)
+            show(f"Cold start, S3 over {label}, against {name}", figure, f"{most}x", ratio <= most)
+    del os.environ["AWS_CA_BUNDLE"]
+
+
+def trips(runs):
+    with slow_s3() as (location, proxy):
+        world = World(stocked(location))
+        world.build("site.toml", f'alias_of = "{HOST}"', f"www.{HOST}")
+        world.build("site.toml", "", f"_.preview.{HOST}")
+
+        def count(path, host, **env):
+            proxy.calls.clear()
+            run = first_request(location, path, host, AWS_ENDPOINT_URL=proxy.endpoint, **env)
+            return reported(run)._replace(output=(proxy.round_trips(), len(proxy.calls)))
+
+        for label, path, host, most in (
+            ("robots.txt", "/robots.txt", HOST, 2),
+            ("page", PAGE, HOST, 3),
+            ("alias", "/robots.txt", f"www.{HOST}", 3),
+            ("wildcard host", "/robots.txt", f"a.preview.{HOST}", 3),
+        ):
+            ours, theirs = in_turns(
+                runs,
+                ours=partial(count, path, host),
+                released=partial(count, path, host, **released_env()),
+            ).values()
+            (in_a_row, calls), (were_in_a_row, were_calls) = ours.output, theirs.output
+            figure = f"{in_a_row} against {were_in_a_row} ({calls} calls against {were_calls}), "
+            is_met = in_a_row <= most and calls <= were_calls
+            label = f"Round trips for a cold {label}, against {COMMIT}"
+            show(label, figure + against(ours, theirs)[0], most, is_met)
+
+
+def slow(_):
+    """A request for a manifest that is not built yet."""
+    with slow_s3() as (location, proxy):
+        world = World(open_store(location))
+        for number, proxy.seconds in enumerate((LATENCY_SECONDS, 0.3, 1.3)):
+            host = f"site-{number}.example"
+            world.upload("pages.txt", [path for path, _ in rows(1000)], host)
+            proxy.calls.clear()
+            run = reported(
+                first_request(
+                    location, "/sitemap.xml", host, (200, 503), AWS_ENDPOINT_URL=proxy.endpoint
+                )
+            )
+            status, in_a_row = run.output.split()[-2], proxy.round_trips()
+            show(
+                f"A build on request, each store call {proxy.seconds} s slower",
+                f"{status} after {run.seconds:.2f} s and {in_a_row} round trips",
+                f"{INLINE_SECONDS:.0f} s",
+                round(run.seconds, 1) <= INLINE_SECONDS,
+            )
+
+
+def large(runs):
+    """A host of 100 million URLs has this state, though these pages are tiny and not stored."""
+    with slow_s3() as (location, proxy):
+        store, host = stocked(location), "large.example"
+        unstored = Watched(store, lambda _, key, call: "" if "/objects/" in key else call())
+        world, paths = World(unstored, urls=10), (path for path, _ in rows(20_000))
+        for number in range(100):
+            world.upload(f"part-{number}.txt", list(islice(paths, 200)), host)
+        world.upload("robots.txt", robots(20).read_bytes(), host)
+        world.sync(host)
+        size = store.stat(state_key(host)).size
+        show("Its state", f"{len(world.state(host).live.pages):,} pages, {size:,} bytes")
+        ask = partial(first_request, location, "/robots.txt", AWS_ENDPOINT_URL=proxy.endpoint)
+        # moto's first answers are replayed, so that its own work on a listing is not counted.
+        proxy.replays = True
+        ask(host), ask(HOST)
+        for proxy.seconds in (LATENCY_SECONDS, 0):
+            for label, take in (("process", lambda run: run), ("request", reported)):
+                figure, ratio = against(
+                    *in_turns(
+                        runs * 2,
+                        large=lambda take=take: take(ask(host)),
+                        small=lambda take=take: take(ask(HOST)),
+                    ).values()
+                )
+                label = f"Cold robots.txt against a small host's: {label}, +{proxy.seconds} s"
+                show(label, figure, "2x", ratio < 2)
 
 
 def first(runs):
-    def reported(run):
-        return run._replace(seconds=float(run.output.splitlines()[-1]))
-
     def ours():
-        env = {**VARIABLES, "WAYPOST_STORE": stocked(fresh(), built=False).location}
-        return reported(
-            timed(
-                sys.executable,
-                PEERS / "first_request.py",
-                ROOT / "events/function-url-page.json",
-                env=env,
-            )
-        )
+        return reported(first_request(stocked(fresh(), built=False).location, PAGE))
 
     waypost, django = in_turns(
         runs * 2,
@@ -181,4 +310,13 @@ def load(_):
     return server.log.unlink()
 
 
-SUITES = {"warm": warm, "cold": cold, "first": first, "hosts": hosts, "load": load}
+SUITES = {
+    "warm": warm,
+    "cold": cold,
+    "trips": trips,
+    "slow": slow,
+    "large": large,
+    "first": first,
+    "hosts": hosts,
+    "load": load,
+}

@@ -53,7 +53,7 @@ def test_each_role_is_enough_for_one_host_and_reaches_no_other(aws, tmp_path):
     run("Role", f"update {HOST} a.txt --remove {numbered(1)[0]}")
     run("Role", f"publish {HOST} a.txt b.txt --section all")
     run("Role", f"publish {HOST} a.txt --section all")
-    for command in (f"diff {HOST} --from 1", f"status {HOST}"):
+    for command in (f"diff {HOST} --from 1", f"status {HOST}", f"audit {HOST}"):
         run("CheckRole", command)
     run("Role", f"rollback {HOST} --to 1")
     run("Role", f"remove {HOST}")

@@ -8,10 +8,11 @@ import pytest
 
 from tests.support.memory import Watched
 from tests.support.servers import until
-from tests.support.world import HOST, as_bytes, numbered
+from tests.support.world import HOST, KeptLog, as_bytes, numbered
 from waypost.errors import StoreError
-from waypost.limits import INLINE_CEILING
-from waypost.releases.sync import sync_for_request, sync_host
+from waypost.limits import INLINE_CEILING, INLINE_SECONDS
+from waypost.releases.inline import InlineBuilder
+from waypost.releases.sync import sync_host
 from waypost.sections.context import BuildContext
 from waypost.state.snapshots import read_snapshot
 from waypost.stores.locations import open_store
@@ -77,8 +78,10 @@ def test_fifty_cold_instances_make_one_build(location):
 
     def instance(_):
         barrier.wait()
-        return sync_for_request(
-            context, read_snapshot(watched, HOST), manifests=True
+        snapshot = read_snapshot(watched, HOST)
+        builder = InlineBuilder(context, KeptLog(), background=False)
+        return builder.sync(
+            snapshot, manifests=True, deadline=began + INLINE_SECONDS
         ).state.live.sections
 
     with ThreadPoolExecutor(50) as pool:

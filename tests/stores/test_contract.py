@@ -87,6 +87,7 @@ def test_listings_go_by_prefix(store):
     assert store.folders("s/_.") == ["_.a.com"]
 
 
+@pytest.mark.slow
 def test_listings_pass_a_thousand_keys(store):
     names = [f"{number:04}" for number in range(1003)]
     for name in names:

@@ -54,6 +54,7 @@ def test_s3_errors_are_told_apart(status, code, is_conflict, monkeypatch):
     assert isinstance(caught.value, Conflict) == is_conflict
 
 
+@pytest.mark.slow
 def test_a_silent_or_cut_off_s3_is_a_store_error(monkeypatch):
     done = threading.Event()
 

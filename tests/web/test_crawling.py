@@ -3,11 +3,14 @@
 import gzip
 from urllib.parse import unquote
 
+import pytest
+
 from tests.support.crawler import HOST, serve_and_crawl
 from tests.support.judges import assert_valid, data
 from tests.support.world import World
 
 
+@pytest.mark.slow
 def test_real_paths_come_back_once_each(directory, servers):
     paths = gzip.decompress(data("paths/mdn-paths.txt.gz").read_bytes()).decode().splitlines()
     found, files = serve_and_crawl(paths, directory, servers)

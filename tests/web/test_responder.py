@@ -164,6 +164,6 @@ def test_slow_work_is_waited_for_while_the_store_answers(process):
     process.get(HOST)
     process.world.build("robots.txt", "User-agent: *\nDisallow: /new")
     process.world.wait(100)
-    sync = process.routes.cache.sync
-    process.routes.cache.sync = lambda *arguments: time.sleep(1) or sync(*arguments)
+    build = process.routes.cache.build
+    process.routes.cache.build = lambda *arguments: time.sleep(1) or build(*arguments)
     assert b"/new" in process.get(HOST).body

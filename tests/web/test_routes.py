@@ -229,6 +229,7 @@ def test_unknown_hosts(mode, statuses, world):
     assert ("Disallow: /\n" in replies[0].text) == (mode == "block")
 
 
+@pytest.mark.slow
 def test_a_flood_of_hosts_writes_nothing_and_takes_bounded_memory(world):
     world.build("site.toml", "", "_.preview.example")
     before = dict(world.store.objects)

@@ -32,6 +32,7 @@ from waypost.sections.context import BuildContext
 from waypost.state.jobs import in_batches, jobs
 from waypost.state.snapshots import all_hosts
 from waypost.stores.locations import open_store
+from waypost.stores.parallel import is_remote
 
 # The most invocations that one event keeps running. The account's concurrency also serves
 # robots.txt, and a new account may have only ten.
@@ -57,7 +58,7 @@ class Dispatcher:
         on_report = partial(log_report, self._log)
         self._context = BuildContext(store, "builder", LAMBDA_CEILING, on_report=on_report)
         self._indexnow_url = config.indexnow_url
-        self._is_s3 = store.location.startswith("s3://")
+        self._is_s3 = is_remote(store)
         self._prefix = "".join(store.location.split("/", 3)[3:]) if self._is_s3 else ""
 
     def __call__(self, event: Event, context: Any) -> Event:

@@ -1,15 +1,23 @@
 """Builds that a request sets off: on the spot if they are small, else in the background."""
 
 import threading
+from concurrent.futures import wait
 from dataclasses import replace
 from functools import partial
 
+from waypost.limits import INLINE_CEILING
 from waypost.logs import Log, log_report
+from waypost.releases.commit import commit_settings
 from waypost.releases.prune import prune
-from waypost.releases.sync import sync_for_request, sync_host
+from waypost.releases.sync import OutOfTime, sync_host, sync_jobs
 from waypost.releases.updater import StateUpdater
 from waypost.sections.context import BuildContext
-from waypost.state.snapshots import Snapshot
+from waypost.state.jobs import fits_inline, jobs
+from waypost.state.snapshots import Snapshot, relist
+from waypost.stores.parallel import in_thread
+
+# Building stops this early, to leave time for the swap that ends it either way.
+_COMMIT_SECONDS = 0.5
 
 
 class InlineBuilder:
@@ -21,15 +29,39 @@ class InlineBuilder:
         self._lock = threading.Lock()
         self._is_working = False
 
-    def sync(self, snapshot: Snapshot, *, manifests: bool) -> Snapshot:
+    def sync(self, snapshot: Snapshot, *, manifests: bool, deadline: float) -> Snapshot:
+        """Do what can be done while a crawler waits, and return what is live by then."""
+        clock, work_until = self._context.clock, deadline - _COMMIT_SECONDS
+
+        def watch_the_time(stage: str, done: int, total: int) -> None:
+            if clock() > work_until:
+                raise OutOfTime
+
+        context = replace(
+            self._context, role="request", ceiling=INLINE_CEILING, progress=watch_the_time
+        )
+        updater = StateUpdater(context, snapshot.host, snapshot)
+        # A call to a slow store cannot be cut short, so the request must be free to leave.
+        # The thread then ends by itself, on Lambda during a later request.
+        build = in_thread(partial(self._sync, updater, manifests, work_until))
+        while clock() < deadline and not build.done():
+            wait([build], deadline - clock())
+        if build.done():
+            build.result()
+        return updater.snapshot
+
+    def _sync(self, updater: StateUpdater, manifests: bool, deadline: float) -> None:
         try:
-            snapshot = sync_for_request(self._context, snapshot, manifests=manifests)
+            updater.snapshot = relist(updater.context.store, updater.snapshot)
+            commit_settings(updater)
+            due, now = jobs(updater.snapshot) if manifests else [], updater.context.now()
+            fitting = [job for job in due if fits_inline(updater.snapshot, job, now)]
+            sync_jobs(updater, fitting, deadline=deadline)
         except Exception as error:
             # Whatever stopped the build, the release that we have already read is good.
-            self._log.failure(snapshot.host, error)
+            self._log.failure(updater.host, error)
         if self._background and manifests:
-            self.hand_over(snapshot.host)
-        return snapshot
+            self.hand_over(updater.host)
 
     def hand_over(self, host: str) -> None:
         """Build the host in the background, after those that are waiting."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from waypost.errors import Conflict, Refusal, Refused, StoreError
 from waypost.keys import is_parts
-from waypost.limits import INLINE_CEILING, INLINE_SECONDS, MAX_CRASHES
+from waypost.limits import MAX_CRASHES
 from waypost.manifests.manifest import stored_manifest
 from waypost.releases.commit import commit_deletions, commit_sections, commit_settings
 from waypost.releases.leases import Lease
@@ -16,7 +16,7 @@ from waypost.sections.builder import SectionResult, SectionSpec, build_section
 from waypost.sections.context import BuildContext
 from waypost.sections.guards import TooLarge, check_size
 from waypost.settings.policy import Policy
-from waypost.state.jobs import Job, fits_inline, in_batches, job_for, jobs
+from waypost.state.jobs import Job, in_batches, job_for, jobs
 from waypost.state.snapshots import Snapshot, only_one
 from waypost.stores.base import Item
 
@@ -24,7 +24,7 @@ from waypost.stores.base import Item
 _ROUNDS = 10
 
 
-class _OutOfTime(Exception):
+class OutOfTime(Exception):
     pass
 
 
@@ -46,23 +46,6 @@ def reapply_rules(updater: StateUpdater) -> None:
     """Bring the live sections under the live rules, and leave uploads and deletions to others."""
     for error in _run_jobs(updater, [job for job in jobs(updater.snapshot) if not job.is_upload]):
         raise error
-
-
-def sync_for_request(context: BuildContext, snapshot: Snapshot, *, manifests: bool) -> Snapshot:
-    """Do what can be done while a crawler waits."""
-    deadline = context.clock() + INLINE_SECONDS
-
-    def watch_the_time(stage: str, done: int, total: int) -> None:
-        if context.clock() > deadline:
-            raise _OutOfTime
-
-    hurried = replace(context, role="request", ceiling=INLINE_CEILING, progress=watch_the_time)
-    updater = StateUpdater(hurried, snapshot.host, snapshot)
-    commit_settings(updater)
-    due = jobs(updater.snapshot) if manifests else []
-    fitting = [job for job in due if fits_inline(updater.snapshot, job, context.now())]
-    sync_jobs(updater, fitting, deadline=deadline)
-    return updater.snapshot
 
 
 def sync_jobs(
@@ -87,7 +70,7 @@ def _run_jobs(
         try:
             errors += _sync_batch(updater, lease, batch, force, deadline)
             lease.give_up()
-        except (_OutOfTime, TooLarge):
+        except (OutOfTime, TooLarge):
             lease.expire()
         except (StoreError, KeyboardInterrupt):
             lease.abandon()

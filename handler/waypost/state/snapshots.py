@@ -19,8 +19,9 @@ from waypost.keys import (
 from waypost.settings.policy import DEFAULTS_FILE, ROBOTS_FILE, SITE_FILE, Policy, resolve_alias
 from waypost.state.codec import decode, encode
 from waypost.state.model import SETTINGS, State
-from waypost.stores.base import Item, Store
+from waypost.stores.base import Blob, Item, Store
 from waypost.stores.directory import TEMPORARY
+from waypost.stores.parallel import in_parallel
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,13 +42,20 @@ class Sources:
             return [item for file in sorted(self.settings) for item in self.settings[file]]
         return self.sections.get(name, ())
 
+    @property
+    def version(self) -> str:
+        return version_of([item for name in (SETTINGS, *self.sections) for item in self.of(name)])
+
 
 def list_sources(store: Store, host: str) -> Sources:
     settings: dict[str, list[Item]] = {}
     sections: dict[str, list[Item]] = {}
     strays = []
     folder = source_key(host, "")
-    for item in store.items(folder):
+    items, defaults = in_parallel(
+        store, lambda: store.items(folder), lambda: store.stat(DEFAULTS_KEY)
+    )
+    for item in items:
         name = item.key.removeprefix(folder)
         if name.lower() in (SITE_FILE, ROBOTS_FILE):
             settings.setdefault(name.lower(), []).append(item)
@@ -55,7 +63,7 @@ def list_sources(store: Store, host: str) -> Sources:
             sections.setdefault(section, []).append(item)
         elif not name.startswith(TEMPORARY):
             strays.append(item)
-    if defaults := store.stat(DEFAULTS_KEY):
+    if defaults:
         settings[DEFAULTS_FILE] = [defaults]
     return Sources(settings, sections, strays)
 
@@ -87,7 +95,10 @@ class Snapshot:
 
 
 def read_state(store: Store, host: str) -> tuple[State, str | None]:
-    blob = store.read(state_key(host))
+    return decode_state(store, host, store.read(state_key(host)))
+
+
+def decode_state(store: Store, host: str, blob: Blob | None) -> tuple[State, str | None]:
     if blob is None:
         return State(), None
     return decode(blob.data, f"{store.location}/{state_key(host)}"), blob.version
@@ -98,6 +109,18 @@ def read_snapshot(store: Store, host: str) -> Snapshot:
     # which fails our swap. The other way round, an old listing could undo their work.
     state, version = read_state(store, host)
     return Snapshot(host, state, version, list_sources(store, host))
+
+
+def read_unordered(store: Store, host: str) -> tuple[Blob | None, Sources]:
+    """A snapshot's parts in one round trip. Good for serving, but to build, `relist` first."""
+    return in_parallel(
+        store, lambda: store.read(state_key(host)), lambda: list_sources(store, host)
+    )
+
+
+def relist(store: Store, snapshot: Snapshot) -> Snapshot:
+    """With sources that were listed after its state was read, as `read_snapshot` has them."""
+    return replace(snapshot, sources=list_sources(store, snapshot.host))
 
 
 def resolve_host(store: Store, host: str) -> Snapshot:

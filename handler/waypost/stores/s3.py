@@ -7,15 +7,12 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import IO, Any
 
-# boto3's client is botocore's. Importing boto3 itself would add s3transfer to every
-# cold start, for nothing that is used here.
-import botocore.session
-from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 from urllib3.exceptions import HTTPError
 
 from waypost.errors import Conflict, StoreError
 from waypost.stores.base import Blob, Item
+from waypost.stores.s3_client import s3_client
 
 _LOST_RACE = ("PreconditionFailed", "ConditionalRequestConflict", "412", "409")
 _MISSING = ("NoSuchKey", "404")
@@ -34,26 +31,11 @@ class _Denied(StoreError):
 
 class S3Store:
     def __init__(self, bucket: str, prefix: str = "", *, fail_fast: bool = False) -> None:
-        """With `fail_fast` it gives up while a crawler is still waiting for its answer."""
         self._bucket = bucket
         self._prefix = prefix.strip("/") + "/" if prefix.strip("/") else ""
         self.location = f"s3://{bucket}/{self._prefix}".removesuffix("/")
-        config = Config(
-            connect_timeout=1 if fail_fast else 5,
-            read_timeout=3 if fail_fast else 30,
-            retries={"mode": "standard", "total_max_attempts": 2 if fail_fast else 4},
-            max_pool_connections=32,
-        )
-        if os.environ.get("AWS_ENDPOINT_URL") or os.environ.get("AWS_ENDPOINT_URL_S3"):
-            # Several other stores reject the checksums that botocore sends by default.
-            config = config.merge(
-                Config(
-                    request_checksum_calculation="when_required",
-                    response_checksum_validation="when_required",
-                )
-            )
         try:
-            self._client: Any = botocore.session.get_session().create_client("s3", config=config)
+            self._client = s3_client(fail_fast=fail_fast)
         except (BotoCoreError, ValueError) as error:
             raise StoreError(f"Cannot use {self.location}: {error}. Check AWS_*.") from error
 

@@ -10,17 +10,22 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterable
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Generic, Self, TypeVar
 
 from waypost.errors import StoreError
 from waypost.hosts import WILDCARD, wildcards_for
-from waypost.keys import BUILT, SITES
+from waypost.keys import BUILT, SITES, state_key
+from waypost.limits import INLINE_SECONDS
 from waypost.settings.policy import Policy
 from waypost.sitemaps.pages import Page, page_name
+from waypost.state.jobs import jobs, light_work_is_due
 from waypost.state.model import LastChange, Retired, State
-from waypost.state.snapshots import Snapshot, read_state
+from waypost.state.snapshots import Snapshot, decode_state, read_snapshot, read_unordered
 from waypost.stores.base import Store
+from waypost.stores.parallel import in_parallel, is_remote
 from waypost.web.http import NOT_FOUND_SECONDS
 
 _SITE_BYTES = 128_000_000
@@ -37,6 +42,8 @@ _LONGEST_CHECK_SECONDS = 20
 
 # Brings a host up to date, with or without reading its manifests.
 Sync = Callable[[str, bool], Snapshot]
+# The same from a snapshot, within so many seconds.
+Build = Callable[[Snapshot, bool, float], Snapshot]
 
 
 class NotCached(Exception):
@@ -55,6 +62,9 @@ class CachedHost:
     news: list[str]  # keys
     stamps: dict[str, LastChange]
     indexnow_key: str  # empty while IndexNow is off
+    version: str | None = None  # of its state
+    # The version of the sources with which this state leaves nothing to build, if one is known.
+    built_from: str = ""
     # Whatever the routes have prepared from the above.
     prepared: dict[str, Any] = field(default_factory=dict)
     # When each of robots.txt and the sitemaps must next be checked.
@@ -63,7 +73,7 @@ class CachedHost:
     failure: str = ""  # why this copy is stale
 
     @classmethod
-    def of(cls, host: str, state: State) -> Self:
+    def of(cls, host: str, state: State, version: str | None = None) -> Self:
         return cls(
             host,
             state.revision,
@@ -75,6 +85,7 @@ class CachedHost:
             [section.news for section in state.live.sections.values() if section.news],
             dict(state.stamps),
             "" if state.indexnow.since is None else state.indexnow.key,
+            version,
         )
 
     @property
@@ -89,12 +100,12 @@ class HostCache:
     def __init__(
         self,
         store: Store,
-        sync: Sync,
+        build: Build,
         refresh_seconds: float,
         clock: Callable[[], float],
     ) -> None:
         self.store = store
-        self.sync = sync
+        self.build = build
         self._refresh = refresh_seconds
         self.clock = clock
         self._sites: Cache[CachedHost] = Cache(_SITE_BYTES)
@@ -117,7 +128,7 @@ class HostCache:
             if self._unknown.get(host) is None:
                 raise
             failure = error
-        known = self._known_wildcards(wait, stale)
+        known = self._known_wildcards(host, wait, stale)
         for name in wildcards_for(host) if known else ():
             if name in known and (site := self.site(name, sitemaps=False, wait=wait, stale=stale)):
                 return site
@@ -157,9 +168,15 @@ class HostCache:
         """The state as it is now."""
         if not wait:
             raise NotCached
-        began = self.clock()
-        state, _ = read_state(self.store, host)
-        return self._keep(CachedHost.of(host, state), began) if state.policy else None
+        began, blob = self.clock(), self.store.read(state_key(host))
+        if site := self._unchanged(host, blob.version if blob else None):
+            return site if site.policy else None
+        state, version = decode_state(self.store, host, blob)
+        return self._keep(CachedHost.of(host, state, version), began) if state.policy else None
+
+    def sync(self, host: str, manifests: bool) -> Snapshot:
+        """For the preview, which shows more of a host than is kept here."""
+        return self.build(read_snapshot(self.store, host), manifests, INLINE_SECONDS)
 
     def body(self, name: str, make: Callable[[], bytes], *, wait: bool) -> bytes:
         """`name` must depend on the content alone."""
@@ -177,7 +194,7 @@ class HostCache:
     def _check(self, host: str, sitemaps: bool) -> CachedHost | None:
         began = self.clock()
         try:
-            snapshot = self.sync(host, sitemaps)
+            site = self._read(host, sitemaps, began)
         except StoreError as error:
             site = self._sites.get(host)
             if site is None:
@@ -185,16 +202,39 @@ class HostCache:
             site.failure = str(error)
             site.fresh_until[sitemaps] = self.clock() + min(self._refresh, _RETRY_SECONDS)
             return site
-        if not snapshot.is_known:
+        if site is None:
             self._sites.drop(host)
             self._unknown.put(host, began + self._refresh, len(host) + 250)
             return None
-        site = self._keep(CachedHost.of(host, snapshot.state), began)
         is_unready = site.policy is None or (sitemaps and site.announced and not site.pages)
         checked = min(self.clock(), began + _LONGEST_CHECK_SECONDS)
         until = checked + min(self._refresh, _UNREADY_SECONDS if is_unready else self._refresh)
         site.fresh_until[: sitemaps + 1] = [until] * (sitemaps + 1)
         return site
+
+    def _read(self, host: str, sitemaps: bool, began: float) -> CachedHost | None:
+        blob, sources = read_unordered(self.store, host)
+        site = self._unchanged(host, blob.version if blob else None)
+        if site and site.built_from == sources.version:
+            return site
+        snapshot = Snapshot(host, *decode_state(self.store, host, blob), sources)
+        is_built = not (light_work_is_due(snapshot) or jobs(snapshot))
+        if not is_built:
+            snapshot = self.build(snapshot, sitemaps, began + INLINE_SECONDS - self.clock())
+        if not snapshot.is_known:
+            return None
+        site = self._unchanged(host, snapshot.version)
+        site = site or CachedHost.of(host, snapshot.state, snapshot.version)
+        site.built_from = sources.version if is_built else ""
+        return self._keep(site, began)
+
+    def _unchanged(self, host: str, version: str | None) -> CachedHost | None:
+        """Our copy, with all that is prepared for it, if the store has just confirmed it."""
+        held = self._sites.get(host)
+        if held is None or held.version != version:
+            return None
+        held.read_at, held.failure = self.clock(), ""
+        return held
 
     def _keep(self, site: CachedHost, began: float) -> CachedHost:
         held = self._sites.get(site.host)
@@ -208,7 +248,7 @@ class HostCache:
         self._sites.put(site.host, site, site.size)
         return site
 
-    def _known_wildcards(self, wait: bool, stale: bool) -> frozenset[str]:
+    def _known_wildcards(self, host: str, wait: bool, stale: bool) -> frozenset[str]:
         """One listing answers for every unknown host, however many labels it has."""
         if self._wildcards is not None and (stale or self.clock() < self._wildcards_until):
             return self._wildcards
@@ -216,14 +256,26 @@ class HostCache:
             raise NotCached
         seconds = self._refresh
         try:
-            found = (self.store.folders(folder + WILDCARD) for folder in (SITES, BUILT))
-            self._wildcards = frozenset().union(*found)
+            guess = partial(self._read_likely_wildcard, host, self._wildcards)
+            self._wildcards, _ = in_parallel(self.store, self._list_wildcards, guess)
         except StoreError:
             if self._wildcards is None:
                 raise
             seconds = min(seconds, _RETRY_SECONDS)
         self._wildcards_until = self.clock() + seconds
         return self._wildcards
+
+    def _list_wildcards(self) -> frozenset[str]:
+        listings = (partial(self.store.folders, folder + WILDCARD) for folder in (SITES, BUILT))
+        return frozenset().union(*in_parallel(self.store, *listings))
+
+    def _read_likely_wildcard(self, host: str, known: frozenset[str] | None) -> None:
+        """Saves a round trip: the one that covered the host before, or else its parent's."""
+        parent = [name for name in wildcards_for(host)[:1] if name.count(".") > 1]
+        names = parent if known is None else [name for name in wildcards_for(host) if name in known]
+        if names and self._refresh and is_remote(self.store):
+            with suppress(StoreError):
+                self.site(names[0], sitemaps=False, wait=True, stale=False)
 
 
 _Value = TypeVar("_Value")
