@@ -216,6 +216,7 @@ def slow(_):
                 f"{INLINE_SECONDS:.0f} s",
                 round(run.seconds, 1) <= INLINE_SECONDS,
             )
+            time.sleep(proxy.seconds + 0.2)  # for the calls that the process left behind
 
 
 def large(runs):

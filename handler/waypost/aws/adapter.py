@@ -16,7 +16,8 @@ class Adapter:
         asyncio.set_event_loop(self.loop)
         # Only robots.txt goes as text. JSON escapes every quote in XML, which could push a
         # page past the size of a reply; base64 grows by a known third.
-        self._mangum = Mangum(app, lifespan="off", text_mime_types=["text/"])
+        # The router alone, since the endpoint leaves no error for Starlette's middleware to catch.
+        self._mangum = Mangum(app.router, lifespan="off", text_mime_types=["text/"])
 
     def __call__(self, event: Event, context: Any) -> Event:
         try:

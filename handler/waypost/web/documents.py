@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from email.utils import formatdate
 from typing import NamedTuple, Self
 
-from waypost.dates import w3c
 from waypost.digests import digest
 from waypost.errors import StoreError, damaged
 from waypost.gzip_format import GZIP_WBITS
@@ -146,6 +145,9 @@ def lone_page(site: CachedHost) -> Page | None:
 
 
 def index_xml(site: CachedHost, origin: str) -> bytes:
+    # Imported late, since its parsers and time zones would slow the first robots.txt.
+    from waypost.dates import w3c
+
     return render_index(
         (f"{origin}/{name}.xml.gz", w3c(page.changed_at)) for name, page in site.pages.items()
     )

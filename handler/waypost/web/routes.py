@@ -59,7 +59,7 @@ class Routes:
                 response = self._route(request, site, wait)
             # Our copy may be older than the robots.txt, index or key that the crawler holds.
             may_be_new = response is None and (is_sitemap or _KEY_PATH.fullmatch(path))
-            if may_be_new and is_host(host) and (site or path != INDEX_PATH):
+            if may_be_new and is_host(host) and (path != INDEX_PATH or _has_no_sitemap(site)):
                 site = cache.look_again(host, path, wait=wait) or site
                 response = self._route(request, site, wait)
             response = response or self._fallback(request, site, wait)
@@ -201,6 +201,11 @@ def _prepared(
     if held is None or held[0] != key:
         held = site.prepared[request.path] = key, prepare()
     return held[1]
+
+
+def _has_no_sitemap(site: CachedHost | None) -> bool:
+    """Not one that is still on its way, which gets 503 and is read again within a second."""
+    return site is not None and site.policy is not None and not site.announced
 
 
 def _is_old_sitemap(path: str, policy: Policy) -> bool:
