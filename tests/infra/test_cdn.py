@@ -54,6 +54,7 @@ def leaks(cdn):
     return [host for host, reply in replies if f"https://{host}/" not in reply.text]
 
 
+@pytest.mark.slow
 def test_with_the_templates_key_each_host_gets_its_own_files(origin, servers):
     key = "".join(VARIABLES[name] for name in cache_key()["HeadersConfig"]["Headers"]) + "$uri"
     cdn = start_nginx(servers, origin, key)

@@ -26,6 +26,7 @@ def probed():
     )
 
 
+@pytest.mark.slow
 def test_cfn_lint_passes_after_the_transform_and_would_see_a_cycle(probed, tmp_path):
     text = json.dumps(probed["transformed"])
     (tmp_path / "good.json").write_text(text)

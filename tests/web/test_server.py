@@ -166,6 +166,7 @@ def test_a_large_manifest_is_built_in_the_background(world, servers):
     assert world.state().live.sections["pages"].urls == rows
 
 
+@pytest.mark.slow
 def test_with_s3_stopped_a_warm_host_answers_and_a_cold_one_gets_503(
     servers, tmp_path, monkeypatch
 ):
