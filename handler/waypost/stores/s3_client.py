@@ -1,5 +1,7 @@
 """botocore's S3 client, without the work that would slow a cold start for nothing."""
 
+import gzip
+import json
 import os
 import threading
 from contextlib import suppress
@@ -11,6 +13,7 @@ from typing import Any
 # cold start, for nothing that is used here.
 import botocore.session
 from botocore.config import Config
+from botocore.loaders import JSONFileLoader
 from botocore.utils import parse_timestamp
 
 
@@ -31,11 +34,24 @@ def s3_client(*, fail_fast: bool) -> Any:
             )
         )
     session: Any = botocore.session.get_session()
-    _list_services_by_name(session.get_component("data_loader"))
+    loader = session.get_component("data_loader")
+    loader.file_loader = _PlainLoader()
+    _list_services_by_name(loader)
     session.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=_time)
     client = session.create_client("s3", config=config)
     _load_certificates_once(client)
     return client
+
+
+class _PlainLoader(JSONFileLoader):
+    """botocore reads 2.5 MB of JSON into OrderedDicts, which is far slower than into dicts."""
+
+    def load_file(self, file_path: str) -> Any:
+        for suffix, opener in ((".json", open), (".json.gz", gzip.open)):
+            if os.path.isfile(file_path + suffix):
+                with opener(file_path + suffix, "rb") as file:
+                    return json.loads(file.read())
+        return None
 
 
 def _list_services_by_name(loader: Any) -> None:
