@@ -125,7 +125,8 @@ def test_each_fault(code, files, crawl):
 
 
 def test_every_problem_is_produced_by_some_test():
-    assert {code for code, _ in FAULTS} | {"incomplete", "rewritten", "held_back"} == set(PROBLEMS)
+    elsewhere = {"incomplete", "rewritten", "held_back", "indexnow_key"}
+    assert {code for code, _ in FAULTS} | elsewhere == set(PROBLEMS)
 
 
 def test_a_server_that_trickles_cannot_hold_it_up(crawl):
