@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from itertools import repeat
 from typing import Any
 
-from pydantic_core import Url, ValidationError
-
 from waypost.errors import quoted
 from waypost.limits import MAX_LOC_CHARS, MIN_LOC_CHARS
 
@@ -60,9 +58,12 @@ def normalise_url(value: object, origin: str) -> str:
         raise BadUrl(f"{quoted(value)} holds text that is neither UTF-8 nor Windows-1252")
     if _SECOND_URL.search(text):
         raise BadUrl(f"{quoted(value)} holds two URLs")
+    # Imported late: clean URLs never get here, and it is a third of a worker's start.
+    import pydantic_core
+
     try:
-        url = Url(_absolute(text, origin))
-    except ValidationError as error:
+        url = pydantic_core.Url(_absolute(text, origin))
+    except pydantic_core.ValidationError as error:
         reason = error.errors()[0].get("ctx", {}).get("error", "malformed")
         raise BadUrl(f"{quoted(value)} is not a URL ({reason})") from None
     if url.username or url.password:

@@ -126,6 +126,7 @@ fragments = st.sampled_from(
 @example(['{"loc": "/a"},{"loc": "/a"}', '{"loc": "/b"', '"x": 1}'])
 @example(['{"loc": "/a"},{"loc": "/a"}', '{"x": [{}', "{}]}"])
 @example(['{"loc": "/a"},{"loc": "/a"}'])
+@example(['{"loc": "/a"},"/b"'])
 def test_broken_json_lines_do_not_mend_each_other(lines):
     lines = [*lines, '{"loc": "/last"}']
     quick, careful = (

@@ -1,5 +1,7 @@
 """The commands, gathered."""
 
+import atexit
+import gc
 import io
 import re
 import sys
@@ -69,4 +71,6 @@ def main() -> None:
     # A title in Japanese must not crash the report on a terminal that cannot show it.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Looking for cycles among all that was imported would add a tenth of a second to the exit.
+    atexit.register(gc.freeze)
     app(prog_name="waypost")

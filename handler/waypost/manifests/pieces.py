@@ -10,7 +10,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from waypost.manifests.batch import Batch
-from waypost.manifests.streams import Lines, line_ends, split_lines
+from waypost.manifests.streams import Lines, count_of, line_blocks, lines_of
 from waypost.reports import FileNote
 
 
@@ -24,8 +24,11 @@ class Piece(NamedTuple):
     def texts(self) -> Iterator[str]:
         return map(bytes.decode, self.chunks)
 
+    def blocks(self, name: str) -> Iterator[tuple[int, bytes]]:
+        return line_blocks(self.chunks, name, self.line)
+
     def lines(self, name: str) -> Iterator[Lines]:
-        return split_lines(self.texts, name, self.line)
+        return ((first, lines_of(block)) for first, block in self.blocks(name))
 
 
 # Given a piece's chunks so far: a position in the last one at which a row ends, or 0.
@@ -52,7 +55,7 @@ def cut_pieces(whole: Piece, cut: Cut | None, size: int) -> Iterator[Piece]:
         if cut and (at := cut(held)):
             taken, held = [*held[:-1], chunk[:at]], [chunk[at:]]
             yield Piece(taken, line, is_first, is_last=False)
-            line, is_first = line + sum(map(line_ends, taken)), False
+            line, is_first = line + sum(count_of(b"\n", each) for each in taken), False
         elif not cut or length > 2 * size:
             yield Piece(chain(held, chunks), line, is_first)
             return

@@ -91,7 +91,7 @@ def measure(stream: IO[bytes], name: str, *, max_bytes: int, max_lines: int) -> 
     size = lines = 0
     for chunk in unpacked(stream, name):
         size += len(chunk)
-        lines += line_ends(chunk)
+        lines += count_of(b"\n", chunk)
         if size > max(GZIP_RATIO_FROM_BYTES, packed * MAX_GZIP_RATIO):
             cause = f"It unzips to over {MAX_GZIP_RATIO} times its size, which no export does."
             raise Refused(name, cause, "Look for a loop in the export, or upload it unzipped.")
@@ -100,9 +100,9 @@ def measure(stream: IO[bytes], name: str, *, max_bytes: int, max_lines: int) -> 
     return Size(size, lines)
 
 
-def line_ends(chunk: bytes) -> int:
+def count_of(byte: bytes, data: bytes) -> int:
     # Twice as fast as `count`, which looks at one byte at a time.
-    return len(chunk) - len(chunk.replace(b"\n", b""))
+    return len(data) - len(data.replace(byte, b""))
 
 
 def _refuse_other_containers(head: bytes, name: str) -> None:
@@ -157,19 +157,24 @@ def as_utf8(chunks: Iterable[bytes], note: FileNote) -> Iterator[bytes]:
         yield b"\n"
 
 
-def split_lines(texts: Iterable[str], name: str, number: int = 1) -> Iterator[Lines]:
-    partial = ""
-    for text in texts:
-        lines = text.split("\n")
-        lines[0] = partial + lines[0]
-        if len(lines[0]) > MAX_ROW_CHARS:
+def line_blocks(chunks: Iterable[bytes], name: str, number: int) -> Iterator[tuple[int, bytes]]:
+    """Whole lines, after the number of the first. Only the last block can lack its line end."""
+    partial = b""
+    for chunk in chunks:
+        start = partial + chunk.partition(b"\n")[0] if partial else b""
+        if len(start) > MAX_ROW_CHARS and len(start.decode()) > MAX_ROW_CHARS:
             raise row_too_long(name, number)
-        partial = lines.pop()
-        if lines:
-            yield number, lines
-            number += len(lines)
+        if end := chunk.rfind(b"\n") + 1:
+            yield number, partial + chunk[:end]
+            number, partial = number + count_of(b"\n", chunk), b""
+        partial += chunk[end:]
     if partial:
-        yield number, Unended([partial])
+        yield number, partial
+
+
+def lines_of(block: bytes) -> list[str]:
+    lines = block.decode().split("\n")
+    return Unended(lines) if lines[-1] else lines[:-1]
 
 
 def row_too_long(name: str, line: int) -> Refused:

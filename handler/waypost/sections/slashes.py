@@ -3,10 +3,13 @@
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from operator import itemgetter
 
 from waypost.entries import EntryBlock
 from waypost.errors import quoted
 from waypost.sections.row_report import RowReport
+
+_LAST = itemgetter(-1)
 
 
 @dataclass(slots=True)
@@ -22,7 +25,7 @@ class SlashTwins:
     def watch(self, blocks: Iterable[EntryBlock], row_report: RowReport) -> Iterator[EntryBlock]:
         for entries in blocks:
             paths = entries.paths
-            if "/\n" in "\n".join([*paths, ""]):
+            if "/" in map(_LAST, paths):
                 pairs = zip(paths, entries.places, strict=True)
                 bare = {path[:-1]: place for path, place in pairs if path[-1] == "/"}
                 self.early |= {path: bare[path] for path in bare if path < self.start}

@@ -17,6 +17,7 @@ from waypost.workers import map_ahead
 # Hashing, gzip and I/O all release the interpreter lock, so threads use every core.
 # For small sections they cost more than they save.
 _THREADS_FROM_BYTES = 4_000_000
+_UPLOADS = 8
 
 
 class ObjectWriter:
@@ -42,9 +43,9 @@ class ObjectWriter:
         is_large = line_file.size(0, len(line_file)) > _THREADS_FROM_BYTES
         pages: list[Page] = []
         cores = self._context.cores
-        with ThreadPoolExecutor(cores) as packers, ThreadPoolExecutor(4) as uploaders:
+        with ThreadPoolExecutor(cores) as packers, ThreadPoolExecutor(_UPLOADS) as uploaders:
             pack = partial(map_ahead, packers, cores + 1) if is_large else map
-            upload = partial(map_ahead, uploaders, 4) if is_large else map
+            upload = partial(map_ahead, uploaders, _UPLOADS) if is_large else map
             drafts = Paginator(line_file, old, self._context.limits, kept).drafts(pack)
             for draft in upload(self._put_page, drafts):
                 pages.append(draft.page)

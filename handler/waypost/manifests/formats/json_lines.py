@@ -13,7 +13,7 @@ from waypost.limits import MAX_JSON_DEPTH
 from waypost.manifests.batch import Batch, from_objects
 from waypost.manifests.formats.text import BLANK
 from waypost.manifests.pieces import Piece
-from waypost.manifests.streams import Lines
+from waypost.manifests.streams import count_of, lines_of
 from waypost.manifests.templates import Templates
 from waypost.reports import FileNote
 
@@ -29,42 +29,54 @@ def cut_json_lines(chunks: list[bytes]) -> int:
 
 def read_json_lines(templates: Templates, piece: Piece, note: FileNote) -> Iterator[Batch]:
     note.format = "JSON Lines"
-    blocks = piece.lines(note.name)
-    for first, lines in _whole_to_the_end(blocks, note.name) if piece.is_last else blocks:
-        if max(map(len, lines)) > 2 * MAX_JSON_DEPTH:
-            for number, line in enumerate(lines, first):
-                check_depth(line, note.name, number)
+    blocks = piece.blocks(note.name)
+    for first, block in _whole_to_the_end(blocks, note.name) if piece.is_last else blocks:
         try:
-            values = _parsed(lines)
+            values = _flat_rows(block) or _rows(first, block, note.name)
         except orjson.JSONDecodeError:
-            parsed, broken = _line_by_line(first, lines)
+            parsed, broken = _line_by_line(first, lines_of(block))
             batch = batch_of(list(parsed), list(parsed.values()), note, templates)
             batch.invalid += broken
             yield batch
         else:
-            yield batch_of(range(first, first + len(lines)), values, note, templates)
+            yield batch_of(range(first, first + len(values)), values, note, templates)
 
 
-def _parsed(lines: list[str]) -> list[Any]:
-    """One call for all the lines is twice as fast as one for each."""
-    text = ",\n".join(lines)
-    # Outside a list no comma can come before a brace, so then no value spans two lines.
-    if "[" not in text and min(lines).startswith("{") and max(lines).startswith("{"):
-        values: list[Any] = orjson.loads(f"[{text}]")
-        if len(values) == len(lines):
-            return values
+def _flat_rows(block: bytes) -> list[Any]:
+    """If each line is one object with none inside, one call parses them all twice as fast."""
+    if b"[" in block or not block.startswith(b"{"):
+        return []
+    # Outside a list no comma can come before a brace, so no value can span two lines.
+    joined = block.replace(b"\n{", b"\n,{")
+    lines = len(joined) - len(block) + 1
+    if not lines == count_of(b"\n", block) == count_of(b"{", block):
+        return []
+    values: list[Any] = orjson.loads(b"[%b]" % joined)
+    return values if len(values) == lines else []
+
+
+def _rows(first: int, block: bytes, name: str) -> list[Any]:
+    lines = block.removesuffix(b"\n").split(b"\n")
+    if max(map(len, lines)) > 2 * MAX_JSON_DEPTH:
+        for number, line in enumerate(lines, first):
+            if count_of(b"{", line) + count_of(b"[", line) > MAX_JSON_DEPTH:
+                check_depth(line.decode(), name, number)
     return list(map(orjson.loads, lines))
 
 
-def _whole_to_the_end(blocks: Iterable[Lines], name: str) -> Iterator[Lines]:
-    last: Lines = (0, [])
-    for first, lines in blocks:
-        yield first, lines
-        filled = (at for at in reversed(range(len(lines))) if _content(lines[at]))
-        last = next(((first + at, [lines[at]]) for at in filled), last)
-    for line, why in _line_by_line(*last)[1]:
-        cause = f"The last line may be cut off. It is {why}."
-        raise Refused(name, cause, "Export and upload it again.", line=line)
+def _whole_to_the_end(
+    blocks: Iterable[tuple[int, bytes]], name: str
+) -> Iterator[tuple[int, bytes]]:
+    last = (0, b"")
+    for first, block in blocks:
+        yield first, block
+        if block.startswith(b"{") or any(map(_content, lines_of(block))):
+            last = first, block
+    parsed, broken = _line_by_line(last[0], lines_of(last[1]))
+    for line, why in broken[-1:]:
+        if line > max(parsed, default=0):
+            cause = f"The last line may be cut off. It is {why}."
+            raise Refused(name, cause, "Export and upload it again.", line=line)
 
 
 def _content(line: str) -> str:
