@@ -25,7 +25,8 @@ _REG_NAME = re.compile(r"[a-z0-9\-._~!$&'()*+,;=]+|\[[0-9a-f:]+\]")
 _SAFE = r"[A-Za-z0-9\-_~!$&()*+,;=:@/?]*+"
 _CLEAN_PATH = rf"/(?!/){_SAFE}(?:(?:(?<!/)\.|%(?!2E)[0-9A-F]{{2}}){_SAFE})*+"
 _UNCLEAN_LINE = re.compile(rf"\n(?!{_CLEAN_PATH}\n|\Z)")
-_CLEAN = re.compile(_CLEAN_PATH)
+_SAFE_BYTES = bytes(code for code in range(128) if re.fullmatch(_SAFE, chr(code)))
+_UNCLEAN_ESCAPE = re.compile(r"%(?!(?!2E)[0-9A-F]{2})")
 # Normalising only escapes these. Control characters, spaces and marks of bad decoding are left out.
 _BEYOND_ASCII = re.compile(r"[^\x00-\xa0\ud800-\udfff\ufffd]+")
 _CLEAN_URL = re.compile(rf"https?://(?:(?!xn--)[a-z0-9-]+\.)+[a-z]+{_CLEAN_PATH}")
@@ -79,8 +80,10 @@ def normalise_url(value: object, origin: str) -> str:
 
 def linked_url(value: object, origin: str) -> str:
     """`normalise_url`, skipping the parser for a URL that needs no more than escaping."""
-    if type(value) is str and (url := _escaped_if(_CLEAN_URL, value, MAX_LOC_CHARS)):
-        return url
+    if type(value) is str:
+        url = value if value.isascii() else _escaped(value)
+        if len(url) <= MAX_LOC_CHARS and _CLEAN_URL.fullmatch(url):
+            return url
     return normalise_url(value, origin)
 
 
@@ -109,34 +112,39 @@ def site_paths(values: Sequence[Any], origin: str) -> tuple[list[str], dict[int,
 def _clean_paths(values: Sequence[Any], origin: str) -> tuple[list[str], Sequence[int]]:
     """One scan of the joined column is several times faster than one match a row."""
     try:
-        paths = list(map(str.removeprefix, values, repeat(origin)))
+        given = map(str.removeprefix, values, repeat(origin))
+        paths = [path if path.isascii() else _escaped(path) for path in given]
     except TypeError:
         paths = []
     column = "\n".join(["", *paths, ""])
+    # All but letters, digits and safe punctuation. Mostly that is only the line ends.
+    marks = column.encode(errors="surrogatepass").translate(None, _SAFE_BYTES)
     if (
         len(paths) != len(values)
-        or column.count("\n") != len(paths) + 1
+        or marks.count(b"\n") != len(paths) + 1
         or len(origin) + 1 < MIN_LOC_CHARS
         or len(origin) + max(map(len, paths), default=0) > MAX_LOC_CHARS
     ):
         return [""] * len(values), range(len(values))
+    if not (
+        marks.translate(None, b"\n.%")
+        or column.count("\n/") != len(paths)
+        or "\n//" in column
+        or (b"." in marks and "/." in column)
+        or (b"%" in marks and _UNCLEAN_ESCAPE.search(column))
+    ):
+        return paths, []
     unclean = []
     index = offset = 0
     for match in _UNCLEAN_LINE.finditer(column):
         index += column.count("\n", offset, match.start())
         offset = match.start()
-        if path := _escaped_if(_CLEAN, paths[index], MAX_LOC_CHARS - len(origin)):
-            paths[index] = path
-        else:
-            unclean.append(index)
+        unclean.append(index)
     return paths, unclean
 
 
-def _escaped_if(clean: re.Pattern[str], text: str, room: int) -> str:
-    """The text with what is beyond ASCII escaped, if it is then clean and fits. Else ""."""
-    if not text.isascii():
-        text = _BEYOND_ASCII.sub(lambda found: "%" + found[0].encode().hex("%").upper(), text)
-    return text if len(text) <= room and clean.fullmatch(text) else ""
+def _escaped(text: str) -> str:
+    return _BEYOND_ASCII.sub(lambda found: "%" + found[0].encode().hex("%").upper(), text)
 
 
 def _absolute(text: str, origin: str) -> str:

@@ -44,15 +44,15 @@ def read_json_lines(templates: Templates, piece: Piece, note: FileNote) -> Itera
 
 def _flat_rows(block: bytes) -> list[Any]:
     """If each line is one object with none inside, one call parses them all twice as fast."""
-    if b"[" in block or not block.startswith(b"{"):
+    if b"[" in block or not block.endswith(b"\n"):
         return []
-    # Outside a list no comma can come before a brace, so no value can span two lines.
-    joined = block.replace(b"\n{", b"\n,{")
-    lines = len(joined) - len(block) + 1
-    if not lines == count_of(b"\n", block) == count_of(b"{", block):
+    lines = count_of(b"\n", block)
+    if count_of(b"{", block) != lines:
         return []
-    values: list[Any] = orjson.loads(b"[%b]" % joined)
-    return values if len(values) == lines else []
+    # A bare number is an error inside an object or a string, so no row can span two lines.
+    values: list[Any] = orjson.loads(b"[%b]" % block.replace(b"\n", b"\n,0,")[:-1])
+    rows = values[::2]
+    return rows if len(values) == 2 * lines and set(map(type, rows)) == {dict} else []
 
 
 def _rows(first: int, block: bytes, name: str) -> list[Any]:
