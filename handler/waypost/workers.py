@@ -161,8 +161,8 @@ def _send(value: object, pipe: IO[bytes]) -> None:
 
 def _serve(module: str, scratch: IO[bytes]) -> None:
     """Answer calls until the pipe ends, as it does however the parent goes."""
-    # Rows make no cycles, and looking for some among them costs a tenth of the time.
-    gc.disable()
+    # At the usual threshold, every batch of rows sets off a search for cycles.
+    gc.set_threshold(100_000)
     __import__(module)
     gc.freeze()
     sys.stdout.buffer.write(_READY)
@@ -174,8 +174,6 @@ def _serve(module: str, scratch: IO[bytes]) -> None:
         except Exception as error:
             result = error
         _send(result, sys.stdout.buffer)
-        del result
-        gc.collect()
 
 
 if __name__ == "__main__":

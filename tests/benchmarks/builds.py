@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 from tests.benchmarks.measuring import PEERS, WORK, in_turns, show, timed
-from tests.benchmarks.rows import gzipped, manifest, robots
+from tests.benchmarks.rows import gzipped, manifest, redated, robots
 from tests.support.judges import program
 from tests.support.released import COMMIT, released_env
 from tests.support.servers import WAYPOST
@@ -103,6 +103,18 @@ def alternates(runs):
     _beside_the_release("1M rows with 12 alternates each", file, runs)
 
 
+def republish(runs):
+    def again(env):
+        waypost(file)
+        return waypost(edited, store=OUT, env=env)
+
+    edited = redated(file := manifest(MILLION))
+    ours, old = in_turns(runs, ours=lambda: again({}), old=lambda: again(released_env())).values()
+    assert report_of(ours)["changed"] == report_of(old)["changed"] > 9000
+    show("1M rows again, with a new date on 1%", described(ours))
+    show(f"  Against {COMMIT} ({old.seconds:.2f} s)", f"{old.seconds / ours.seconds:.2f}x")
+
+
 def scale(runs):
     small, large = manifest(MILLION), manifest(10 * MILLION)
     one, ten = in_turns(runs, one=lambda: waypost(small), ten=lambda: waypost(large)).values()
@@ -125,6 +137,7 @@ SUITES = {
     "json-lines": json_lines,
     "xml": xml,
     "alternates": alternates,
+    "republish": republish,
     "publish": publish,
     "scale": scale,
     "inputs": inputs,

@@ -101,6 +101,19 @@ def gzipped(path):
     return packed
 
 
+def redated(path):
+    """One row in a hundred has a new date, so every page changes."""
+    edited = path.parent / "redated" / path.name
+    if not edited.exists():
+        lines = path.read_bytes().split(b"\n")
+        lines[::100] = [
+            line.replace(b'"lastmod": "202', b'"lastmod": "201') for line in lines[::100]
+        ]
+        edited.parent.mkdir(exist_ok=True)
+        edited.write_bytes(b"\n".join(lines))
+    return edited
+
+
 def robots(count):
     """One rule in five has a wildcard. Between them they block about 1% of the rows."""
     rules = ["/*&size=0$", f"/{CATEGORIES[0]}/e"]

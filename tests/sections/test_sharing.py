@@ -134,7 +134,7 @@ def build(monkeypatch):
 def test_pieces_give_the_same_pages_and_report(form, build):
     upload = {f"pages.{form}": FORMS[form](generated())}
     assert build([upload]) == build([upload], cores=1)
-    pieces, *_, ranges = build.tasks
+    pieces, _, ranges, _ = build.tasks
     assert (pieces > 2, ranges > 2, len(build.attempts)) == (True, True, 1)
 
 

@@ -1,7 +1,7 @@
 """Build one section: read, select, sort, paginate, render, gzip. Nothing here goes live."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,13 +10,13 @@ from typing import Self
 from waypost.dates import w3c
 from waypost.digests import digest
 from waypost.entries import EntryBlock
-from waypost.errors import Refusal, Refused, StoreError, quoted
+from waypost.errors import Refusal, Refused, StoreError
 from waypost.manifests.manifest import Manifest
 from waypost.manifests.templates import Templates
 from waypost.reports import Report
 from waypost.sections import guards
+from waypost.sections.changes import Comparison
 from waypost.sections.context import BuildContext, range_bytes
-from waypost.sections.lastmod import DateChanges
 from waypost.sections.patterns import Unlisted
 from waypost.sections.reader import DoubtfulCut, ManifestReader
 from waypost.sections.renderer import Earlier, Renderer
@@ -26,12 +26,11 @@ from waypost.sections.sort import Range, write_run
 from waypost.sections.writer import ObjectWriter
 from waypost.settings.policy import Policy
 from waypost.settings.schema import SectionTable, SiteFile
-from waypost.sitemaps.diff import Change, UrlChange, count_changes
-from waypost.sitemaps.format import lastmod_of, newest
+from waypost.sitemaps.diff import Change
+from waypost.sitemaps.format import newest
 from waypost.sitemaps.pages import Page
 from waypost.state.model import Section, SourceResult
 from waypost.state.objects import (
-    page_blocks,
     read_left_out,
     read_report,
     stored_chunks,
@@ -134,8 +133,8 @@ class SectionBuild:
     def _attempt(self, *, may_cut: bool) -> SectionResult:
         spec, origin = self._spec, self._spec.policy.origin(self._spec.host)
         self._may_cut = may_cut
-        with ExitStack() as self._stack:
-            enter = self._stack.enter_context
+        with ExitStack() as stack:
+            enter = stack.enter_context
             self._workers = enter(closing(Workers(self._context.cores)))
             name = self._manifest.name if self._manifest else spec.name
             self._row_report = enter(closing(RowReport(name)))
@@ -235,23 +234,11 @@ class SectionBuild:
         return stored_entries(store, live)
 
     def _compare(self, old: list[Page], new: list[Page]) -> Change:
-        fresh, dates = {page.digest for page in new}, DateChanges()
-
-        def read(page: Page) -> Iterable[list[str]]:
-            if page.digest in fresh:
-                return self._renderer.lines.page_blocks(page)
-            self._context.progress(f"Comparing {self._spec.name}", old.index(page), len(old))
-            return page_blocks(self._context.store, page) if page.key else ()
-
-        def watch(change: UrlChange) -> None:
-            dates.add(lastmod_of(change.old), lastmod_of(change.new))
-            is_new_rule = not change.new and self._live.basis != self._spec.policy.basis
-            if is_new_rule and (rule := self._unlisted.rules.blocking(change.path)):
-                detail = f"{quoted(change.path)} was listed and is now under {quoted(str(rule))}"
-                self._row_report.warn("disallow_to_deindex", "", detail)
-
-        change = count_changes(old, new, read, watch)
-        dates.report(self._live.urls, self._row_report)
+        spec, live, row_report = self._spec, self._live, self._row_report
+        new_rules = None if live.basis == spec.policy.basis else self._unlisted.rules
+        comparison = Comparison(self._context, self._workers, row_report, f"Comparing {spec.name}")
+        change = comparison.count(old, new, self._renderer.lines, new_rules)
+        comparison.dates.report(live.urls, row_report)
         return change
 
     def _report(self, pages: int, change: Change) -> Report:

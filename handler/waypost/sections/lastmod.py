@@ -184,6 +184,10 @@ class DateChanges:
             self._redated += 1
             self._new_days[after[:10]] += before[:10] != after[:10]
 
+    def extend(self, other: "DateChanges") -> None:
+        self._redated += other._redated
+        self._new_days.update(other._new_days)
+
     def report(self, urls: int, row_report: RowReport) -> None:
         if self._redated >= max(TOO_FEW_TO_TELL, NEARLY_ALL * urls):
             detail = f"{self._redated:,} of {urls:,} URLs have a new date"

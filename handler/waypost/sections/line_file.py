@@ -6,8 +6,7 @@ from functools import lru_cache
 from itertools import accumulate
 from typing import IO, NamedTuple
 
-from waypost.sitemaps.format import line_blocks, path_of
-from waypost.sitemaps.pages import Page
+from waypost.sitemaps.format import path_of
 from waypost.workers import Extent, append
 
 _CHUNK_BYTES = 1 << 20
@@ -47,32 +46,34 @@ class LineFile:
         return self._offset(end) - self._offset(first)
 
     def path(self, index: int) -> str:
-        return path_of(self._read(self._offset(index), self._offset(index + 1)).decode())
+        return path_of(self.extents(index, index + 1)[0].read().decode())
 
-    def find(self, path: str) -> int:
+    def before(self, path: str) -> int:
         """The number of lines before that path."""
         at = bisect_left(self.blocks, path, key=lambda block: block.first)
         first, end = self._lines[max(0, at - 1)], self._lines[at]
         return bisect_left(range(end), path, first, key=self.path)
 
+    def up_to(self, path: str) -> int:
+        # No path sorts between this one and itself with a tab.
+        return self.before(path + "\t")
+
+    def extents(self, first: int, end: int) -> list[Extent]:
+        return list(self._extents(self._offset(first), self._offset(end)))
+
     def chunks(self, first: int, end: int) -> Iterator[bytes]:
         """Of one size, wherever the blocks end: gzip's bytes depend on how it is fed."""
         stop = self._offset(end)
         for offset in range(self._offset(first), stop, _CHUNK_BYTES):
-            yield self._read(offset, min(offset + _CHUNK_BYTES, stop))
+            yield b"".join(
+                map(Extent.read, self._extents(offset, min(offset + _CHUNK_BYTES, stop)))
+            )
 
-    def page_blocks(self, page: Page) -> Iterator[list[str]]:
-        """The lines of a page that was cut from this file."""
-        first = self.find(page.start)
-        return line_blocks(self.chunks(first, first + page.urls))
-
-    def _read(self, offset: int, stop: int) -> bytes:
-        parts = []
+    def _extents(self, offset: int, stop: int) -> Iterator[Extent]:
         for at in range(bisect_right(self._bytes, offset) - 1, bisect_left(self._bytes, stop)):
             descriptor, start, length = self.blocks[at].extent
             first, end = max(0, offset - self._bytes[at]), min(length, stop - self._bytes[at])
-            parts.append(Extent(descriptor, start + first, end - first).read())
-        return b"".join(parts)
+            yield Extent(descriptor, start + first, end - first)
 
     def _offset(self, index: int) -> int:
         at = bisect_right(self._lines, index) - 1

@@ -30,7 +30,7 @@ _ONE_ROW_A_LINE = ("txt", "jsonl", "ndjson")
 
 
 class DoubtfulCut(Exception):
-    """A piece was refused. Only reading its file whole tells whether that is at fault, and why."""
+    """A piece was refused. Only reading from the start, uncut, tells whether and why to refuse."""
 
 
 class _Part(NamedTuple):
@@ -162,14 +162,14 @@ def _read(
     options: ReadOptions, row_report: RowReport, parts: Iterable[_Part], scratch: IO[bytes]
 ) -> _Read:
     read, sorter, selector = _Read(), Sorter(scratch), Selector(options, row_report, scratch)
-    for file, format_, piece, _ in parts:
+    for file, format_, piece, size in parts:
         note = row_report.files[file]
         try:
             for batch in format_.read(piece, note):
                 sorter.add(selector.select(file, batch))
                 check_invalid_rows(row_report, finished=False)
         except Refused as error:
-            raise (error if piece.is_first and piece.is_last else DoubtfulCut()) from None
+            raise (error if piece.is_first and size is None else DoubtfulCut()) from None
         read.notes.append((file, note))
         read.dates.append((file, selector.lastmods.unsettled()))
     read.runs = sorter.finish().runs

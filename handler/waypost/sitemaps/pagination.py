@@ -29,7 +29,8 @@ class UrlLines(Protocol):
 
     def __len__(self) -> int: ...
     def path(self, index: int) -> str: ...
-    def find(self, path: str) -> int: ...
+    def before(self, path: str) -> int: ...
+    def up_to(self, path: str) -> int: ...
     def size(self, first: int, end: int) -> int: ...
     def chunks(self, first: int, end: int) -> Iterator[bytes]: ...
 
@@ -78,7 +79,7 @@ class Paginator:
         total = len(self._lines)
         if not self._old:
             return [Span(0, total, "")] if total else []
-        cuts = [self._lines.find(page.start) for page in self._old]
+        cuts = [self._lines.before(page.start) for page in self._old]
         return [
             Span(first, end, page.start, page.number, old=page)
             for page, (first, end) in zip(self._old, pairwise([0, *cuts[1:], total]), strict=True)
@@ -115,8 +116,7 @@ class Paginator:
         """Sites that only append (dated paths, rising ids) leave their full pages untouched."""
         if span.old is None:
             return []
-        # Nothing sorts between a path and itself with a tab.
-        cut = self._lines.find(span.old.last + "\t")
+        cut = self._lines.up_to(span.old.last)
         if not span.first < cut < span.end or cut - span.first > span.old.urls:
             return []
         return [replace(span, end=cut, old=None), Span(cut, span.end, self._lines.path(cut))]

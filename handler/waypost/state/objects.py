@@ -112,10 +112,19 @@ def stored_chunks(store: Store, key: str) -> Iterator[bytes]:
                 yield chunk
 
 
+def page_body(store: Store, page: Page) -> bytes:
+    """Conflict if it is gone."""
+    with store.open(page.key) as stream:
+        return stream.read()
+
+
 def page_blocks(store: Store, page: Page) -> Iterator[list[str]]:
     """The lines of a stored page, unzipped a block at a time. Conflict if it is gone."""
-    with store.open(page.key) as stream:
-        unzipped = igzip.open(io.BytesIO(stream.read()))  # type: ignore[no-untyped-call]
+    yield from unzipped_blocks(page, page_body(store, page))
+
+
+def unzipped_blocks(page: Page, body: bytes) -> Iterator[list[str]]:
+    unzipped = igzip.open(io.BytesIO(body))  # type: ignore[no-untyped-call]
     with _unzipping(page.key):
         yield from line_blocks(iter(partial(unzipped.read, 1 << 18), b""))
 
