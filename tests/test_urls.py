@@ -3,7 +3,7 @@ from contextlib import suppress
 from urllib.parse import unquote
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from tests.support.judges import RFC_3986, data
@@ -39,6 +39,9 @@ def test_normalising_is_idempotent_and_gives_rfc_3986(text):
 
 @settings(max_examples=700)
 @given(st.lists(urls, max_size=6) | st.lists(urls | st.none() | st.integers(), max_size=4))
+@example(["/a", "/a/../b"])
+@example(["/a", "/%2E%2E/b"])
+@example(["/a", "b"])
 def test_the_fast_paths_agree_with_the_parser(values):
     paths, errors = site_paths(values, ORIGIN)
     for index, value in enumerate(values):

@@ -127,6 +127,8 @@ fragments = st.sampled_from(
 @example(['{"loc": "/a"},{"loc": "/a"}', '{"x": [{}', "{}]}"])
 @example(['{"loc": "/a"},{"loc": "/a"}'])
 @example(['{"loc": "/a"},"/b"'])
+@example(['{"loc": "/a"},0,{"loc": "/b", "x": [1', "2]}"])
+@example(['{"loc": "/a"},0,{"loc": "/b"}'])
 @example(['{"loc": "/a"},{"loc": "/b"', '"x": 1}'])
 def test_broken_json_lines_do_not_mend_each_other(lines):
     lines = [*lines, '{"loc": "/last"}']

@@ -46,13 +46,11 @@ def _flat_rows(block: bytes) -> list[Any]:
     """If each line is one object with none inside, one call parses them all twice as fast."""
     if b"[" in block or not block.endswith(b"\n"):
         return []
-    lines = count_of(b"\n", block)
-    if count_of(b"{", block) != lines:
+    if count_of(b"{", block) != count_of(b"\n", block):
         return []
     # A bare number is an error inside an object or a string, so no row can span two lines.
-    values: list[Any] = orjson.loads(b"[%b]" % block.replace(b"\n", b"\n,0,")[:-1])
-    rows = values[::2]
-    return rows if len(values) == 2 * lines and set(map(type, rows)) == {dict} else []
+    rows: list[Any] = orjson.loads(b"[%b]" % block.replace(b"\n", b"\n,0,")[:-1])[::2]
+    return rows if set(map(type, rows)) == {dict} else []
 
 
 def _rows(first: int, block: bytes, name: str) -> list[Any]:
