@@ -103,6 +103,26 @@ def test_the_updates_page_runs_as_printed(tmp_path):
     assert World(open_store(str(tmp_path / "store"))).paths() == ["/", "/blog/a"]
 
 
+def test_the_warehouse_recipe_lists_every_url_once(tmp_path):
+    cut, export = blocks("docs/manifests.md", "sql")
+    paths, later = [f"/p/{n}" for n in range(500)], ["/a", "/p/250-new", "/z"]
+    with closing(sqlite3.connect(":memory:")) as warehouse:
+        warehouse.execute("CREATE TABLE pages (loc, lastmod DEFAULT '2025-01-02')")
+        warehouse.executemany("INSERT INTO pages (loc) VALUES (?)", zip(paths))
+        warehouse.execute(cut)
+        warehouse.executemany("INSERT INTO pages (loc) VALUES (?)", zip(later))
+        rows = warehouse.execute(export).fetchall()
+    (tmp_path / "store").mkdir()
+    world = World(open_store(str(tmp_path / "store")))
+    for loc, lastmod, part in rows:
+        key = f"exports/example.com/2026-03-14/part={part}/{loc.replace('/', '')}"
+        world.store.put(key, f"loc,lastmod\n{loc},{lastmod}\n".encode())
+    (loop,) = [each for each in blocks("docs/manifests.md", "sh") if ".parts" in each]
+    shell(f"{loop}mkdir store/sites; mv upload store/sites/example.com; waypost build", tmp_path)
+    assert len(world.state().live.sections) == 100
+    assert sorted(world.paths()) == sorted(paths + later)
+
+
 @pytest.mark.parametrize("name", ["products.csv", "guides.jsonl", "site.toml", "robots.txt"])
 def test_example_files_pass_strictly(name, world):
     reference = PAGES[ROOT / "docs/manifests.md"] + PAGES[ROOT / "docs/robots.md"]

@@ -15,7 +15,7 @@ import botocore.session
 from botocore.config import Config as ClientConfig
 from botocore.exceptions import BotoCoreError, ClientError
 
-from waypost.aws.events import Change, Event, changes_in, is_notification
+from waypost.aws.events import Event, Notification, is_notification, notifications_in
 from waypost.config import Config
 from waypost.errors import Misuse, Refusal, StoreError
 from waypost.hosts import is_site
@@ -91,7 +91,7 @@ class Dispatcher:
 
     def _steps(self, event: Event) -> list[Step]:
         if is_notification(event):
-            found = [self._step_for(change) for change in changes_in(event)]
+            found = [self._step_for(each) for each in notifications_in(event)]
             return [step for step in dict.fromkeys(found) if step]
         if "steps" in event:
             return [Step(*each) for each in event["steps"]]
@@ -104,8 +104,8 @@ class Dispatcher:
             return [Step(host, event.get("section")) for host in event["hosts"]]
         return [Step()]
 
-    def _step_for(self, change: Change) -> Step | None:
-        key = change.key.removeprefix(self._prefix).lstrip("/")
+    def _step_for(self, notification: Notification) -> Step | None:
+        key = notification.key.removeprefix(self._prefix).lstrip("/")
         if key == DEFAULTS_KEY:
             return Step()
         if not key.startswith(SITES) or key.endswith("/"):
@@ -113,11 +113,11 @@ class Dispatcher:
         host, _, name = key.removeprefix(SITES).partition("/")
         if reason := why_stray(key):
             # An upload that nothing will ever read is as bad as a refused one.
-            if change.is_upload:
+            if notification.is_upload:
                 refusal = Refusal(key, None, *reason)
                 log_report(self._log, Report(host, None, refusal=refusal), 0)
             return None
-        return Step(host, section_of(name) if change.is_exact else None)
+        return Step(host, section_of(name) if notification.is_exact else None)
 
     def _run(self, step: Step) -> list[Step]:
         """Do one step, and return the steps that follow from it."""

@@ -10,7 +10,7 @@ from waypost.errors import Misuse, quoted
 Event = dict[str, Any]
 
 
-class Change(NamedTuple):
+class Notification(NamedTuple):
     key: str
     is_upload: bool
     is_exact: bool = True
@@ -20,22 +20,24 @@ def is_notification(event: Event) -> bool:
     return "Records" in event or event.get("source") == "aws.s3"
 
 
-def changes_in(message: Any) -> Iterator[Change]:
+def notifications_in(message: Any) -> Iterator[Notification]:
     """Envelopes may be nested, as when a topic feeds a queue."""
     match message:
         case {"s3": {"object": {"key": str(key)}}}:
-            yield Change(
+            yield Notification(
                 unquote_plus(key), message.get("eventName", "").startswith("ObjectCreated")
             )
         case {"source": "aws.s3", "detail": {"object": {"key": str(key)}}}:
             # EventBridge does not promise to encode keys, so a + may be a space or itself.
             decoded = unquote_plus(key)
-            yield Change(decoded, message.get("detail-type") == "Object Created", decoded == key)
+            yield Notification(
+                decoded, message.get("detail-type") == "Object Created", decoded == key
+            )
         case {"Records": list(records)}:
             for record in records:
-                yield from changes_in(record)
+                yield from notifications_in(record)
         case {"body": str(text)} | {"Sns": {"Message": str(text)}} | {"Message": str(text)}:
-            yield from changes_in(_parsed(text))
+            yield from notifications_in(_parsed(text))
         case {"Event": "s3:TestEvent"} | {"source": "aws.s3"}:
             pass
         case _:

@@ -37,6 +37,7 @@ from waypost.state.objects import read_report
 from waypost.state.releases import recent_alerts
 from waypost.state.snapshots import Snapshot, only_one, read_snapshot, source_of_rules
 from waypost.stores.base import Store
+from waypost.stores.parallel import is_remote
 
 # The longest that the builder function can run.
 _OVERDUE_SECONDS = 900
@@ -150,7 +151,7 @@ def host_statuses(
         return host_status(store, read_snapshot(store, host), now, reports=reports)
 
     # A directory never keeps a thread waiting, and threads that take turns are slower than one.
-    threads = THREADS if store.location.startswith("s3://") else 1
+    threads = THREADS if is_remote(store) else 1
     found = {each.host: each for each in for_each_host(hosts, status, errors, threads, patience)}
     return [
         found.get(host) or HostStatus(host, problems=[Problem.of("unreadable", errors[host])])

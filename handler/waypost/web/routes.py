@@ -11,7 +11,7 @@ from waypost.errors import StoreError
 from waypost.hosts import is_host
 from waypost.limits import MAX_BODY_BYTES
 from waypost.robots.format import BLOCK_ALL
-from waypost.settings.policy import INDEX_PATH, NEWS_PATH, Policy, resolve_alias
+from waypost.settings.policy import INDEX_PATH, NEWS_PATH, PAGE_PATH, Policy, resolve_alias
 from waypost.sitemaps.format import Story, render_news
 from waypost.web.documents import (
     GZIP,
@@ -27,7 +27,6 @@ from waypost.web.host_cache import CachedHost, HostCache, NotCached
 from waypost.web.http import NOT_FOUND, TEXT, Request, Response, accepts_gzip, fixed, unavailable
 
 ROBOTS_PATH = "/robots.txt"
-_PAGE_PATH = re.compile(r"/(sitemap-[a-z0-9_-]{1,100}-[1-9][0-9]{0,9})\.xml(\.gz)?")
 _KEY_PATH = re.compile(r"/waypost-[0-9a-f]{32}\.txt")
 _NEWS_SECONDS = 60
 _UNBUILT = "It has no accepted settings. waypost status says why."
@@ -45,7 +44,7 @@ class Routes:
     def respond(self, request: Request, wait: bool) -> Response:
         """Raises NotCached, unless it may wait, where the answer is not in memory."""
         host, path, cache = request.host, request.path, self.cache
-        is_sitemap = path in (INDEX_PATH, NEWS_PATH) or _PAGE_PATH.fullmatch(path) is not None
+        is_sitemap = path in (INDEX_PATH, NEWS_PATH) or PAGE_PATH.fullmatch(path) is not None
         try:
             site = None
             if is_host(host):
@@ -136,7 +135,7 @@ class Routes:
         self, request: Request, site: CachedHost, policy: Policy, wait: bool
     ) -> Response:
         path = request.path
-        page = _PAGE_PATH.fullmatch(path)
+        page = PAGE_PATH.fullmatch(path)
         if not (
             path == INDEX_PATH or _is_old_sitemap(path, policy) or (page and page[1] in site.pages)
         ):
@@ -158,7 +157,7 @@ class Routes:
     def _page(
         self, request: Request, site: CachedHost, policy: Policy, wait: bool
     ) -> Response | None:
-        match = _PAGE_PATH.fullmatch(request.path)
+        match = PAGE_PATH.fullmatch(request.path)
         if match is None:
             return None
         page, retired = site.pages.get(match[1]), site.retired.get(match[1])
