@@ -22,7 +22,7 @@ _SHARED_FROM_BYTES = 16_000_000
 _TASKS = 24
 _MIN_TASK_BYTES = 2_000_000
 # A few pieces of a manifest are held in memory at a time. A range is streamed.
-_MAX_PIECE_BYTES = 12_000_000
+_MAX_PIECE_BYTES = 10_000_000
 _MAX_RANGE_BYTES = 64_000_000
 
 

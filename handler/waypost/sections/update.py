@@ -33,6 +33,8 @@ _NOT_PUBLIC = ("status", "canonical", "noindex", "not_a_page")
 _UPDATES = "an update"
 # Up to this many, searching a chunk for each path is quicker than splitting it into lines.
 _FEW_PATHS = 10
+# Finding one line in a `LineFile` splits the whole of its block.
+_BLOCK_LINES = 2000
 
 
 class SectionUpdate(SectionBuild):
@@ -138,7 +140,9 @@ class SectionUpdate(SectionBuild):
                 self._kept.append(page)
             else:
                 self._is_change |= new != old
-                self._renderer.lines.add("\n".join([*new, ""]), len(new))
+                for at in range(0, len(new), _BLOCK_LINES):
+                    block = new[at : at + _BLOCK_LINES]
+                    self._renderer.lines.add("\n".join([*block, ""]), len(block))
         return replaced
 
     def _edit_ledger(self, paths: Sequence[str], records: Mapping[str, str]) -> set[str]:

@@ -1,10 +1,10 @@
 """Compare two releases URL by URL: a sorted merge over the pages whose digests differ."""
 
 import heapq
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, groupby
+from itertools import chain, groupby, zip_longest
 from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
@@ -65,23 +65,23 @@ def _diff_section(
     name: str, old: Sequence[Page], new: Sequence[Page], read: PageReader
 ) -> Iterator[UrlChange]:
     same = {page.digest for page in old} & {page.digest for page in new}
-    streams = [
-        (block for page in pages if page.digest not in same for block in read(page) if block)
+    before, after = (
+        chain.from_iterable(block for p in pages if p.digest not in same for block in read(p))
         for pages in (old, new)
-    ]
-    heads: list[list[str]] = [[], []]
-    while True:
-        heads = [head or next(stream, []) for head, stream in zip(heads, streams, strict=True)]
-        if not any(heads):
-            return
-        bound = min(path_of(head[-1]) for head in heads if head)
-        cuts = [bisect_right(head, bound, key=path_of) for head in heads]
-        before, after = (set(head[:cut]) for head, cut in zip(heads, cuts, strict=True))
-        heads = [head[cut:] for head, cut in zip(heads, cuts, strict=True)]
-        gone = {path_of(line): line for line in before - after}
-        come = {path_of(line): line for line in after - before}
-        for path in sorted(gone.keys() | come.keys()):
-            yield UrlChange(path, gone.get(path, ""), come.get(path, ""), name)
+    )
+    for was, now in zip_longest(before, after, fillvalue=""):
+        # The side with the earlier path moves on alone, until the two are in step again.
+        while was != now:
+            gone, come = was and path_of(was), now and path_of(now)
+            if gone == come:
+                yield UrlChange(gone, was, now, name)
+                break
+            if not now or (was and gone < come):
+                yield UrlChange(gone, was, "", name)
+                was = next(before, "")
+            else:
+                yield UrlChange(come, "", now, name)
+                now = next(after, "")
 
 
 def count_changes(

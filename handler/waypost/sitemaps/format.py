@@ -50,7 +50,9 @@ def line_blocks(chunks: Iterable[bytes]) -> Iterator[list[str]]:
     rest = b""
     for chunk in chunks:
         whole, _, rest = (rest + chunk).rpartition(b"\n")
-        yield [line for line in whole.decode().split("\n") if line.startswith(_URL_START)]
+        # Other lines come only before the first URL and after the last.
+        first, end = whole.find(_URL_START.encode()), whole.rfind(b"</url>") + len(b"</url>")
+        yield whole[first:end].decode().split("\n") if first >= 0 else []
 
 
 def path_of(line: str) -> str:
