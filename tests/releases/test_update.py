@@ -7,7 +7,7 @@ import pytest
 from tests.support.memory import Watched
 from tests.support.world import HOST, ORIGIN, START, World, counts, numbered
 from waypost.dates import w3c
-from waypost.errors import Misuse
+from waypost.errors import Misuse, StoreError
 from waypost.sitemaps.diff import Change
 from waypost.state.objects import read_left_out
 
@@ -182,6 +182,18 @@ def test_a_bad_update_is_refused_and_changes_nothing(rows, flags, words, world):
     world.publish({"pages.txt": numbered(200)})
     before = world.state()
     assert words in str(world.update(rows, **flags).reports[-1].refusal)
+    assert world.state() == before
+
+
+@pytest.mark.parametrize("part", ["ledger", "left_out"])
+@pytest.mark.parametrize("cut", [slice(-9), slice(1, None)])
+def test_a_damaged_object_is_named_and_changes_nothing(part, cut, world):
+    world.publish({"robots.txt": "User-agent: *\nDisallow: /b", "pages.txt": ["/a", "/b"]})
+    before = world.state()
+    key = getattr(before.live.sections["pages"], part)
+    world.store.put(key, world.store.read(key).data[cut])
+    with pytest.raises(StoreError, match=f"{key} is damaged"):
+        world.update(["/c"])
     assert world.state() == before
 
 

@@ -107,7 +107,7 @@ def _unzipping(key: str) -> Iterator[None]:
 def stored_chunks(store: Store, key: str) -> Iterator[bytes]:
     """`stored_lines` without the work for each line: many whole ones at a time."""
     if key:
-        with store.open(key) as stream, igzip.open(stream) as lines:  # type: ignore[no-untyped-call]
+        with store.open(key) as stream, _unzipping(key), igzip.open(stream) as lines:  # type: ignore[no-untyped-call]
             while chunk := lines.read(1 << 18) + lines.readline():
                 yield chunk
 
