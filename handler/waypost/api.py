@@ -428,7 +428,7 @@ def _hosts(context: BuildContext, given: str | None) -> list[str]:
     if given is None:
         return all_hosts(store)
     snapshot = read_snapshot(store, checked_host(given))
-    if not (snapshot.is_known or snapshot.version or snapshot.sources.strays):
+    if not snapshot.is_in_store:
         remedy = "waypost status lists the hosts."
         raise Refused(snapshot.host, f"It is not in {store.location}.", remedy)
     return [snapshot.host]

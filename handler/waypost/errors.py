@@ -52,6 +52,10 @@ def locate(file: str, line: int | None) -> str:
     return f"{file}:{line}" if line else file
 
 
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 _BRIEF = reprlib.Repr()
 _BRIEF.maxstring = _BRIEF.maxother = 160
 _BRIEF.maxlevel = 2

@@ -47,10 +47,6 @@ def _as_object(result: Any) -> dict[str, Any]:
     return {each.name.removesuffix("_"): getattr(result, each.name) for each in fields(result)}
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 @contextmanager
 def failures_reported(as_json: bool) -> Iterator[None]:
     """An expected failure gets a message and an exit code, and no traceback."""

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from waypost.cli.output import count, say
+from waypost.cli.output import say
 from waypost.diagnose.audit import AuditResult
 from waypost.diagnose.diff import ChangedSetting, Diff
 from waypost.diagnose.explain import Explanation
 from waypost.diagnose.status import HostStatus, ReleaseStatus, gravest_first, summary_of
-from waypost.errors import Refusal, locate, quoted
+from waypost.errors import Refusal, count, locate, quoted
 from waypost.findings import CAUTIONS, Finding
 from waypost.releases.indexnow import BATCH_URLS
 from waypost.reports import FileNote, Report

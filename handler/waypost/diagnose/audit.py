@@ -13,7 +13,7 @@ from itertools import groupby
 from operator import itemgetter
 from typing import NamedTuple
 
-from waypost.errors import Refused, StoreError, quoted
+from waypost.errors import Refused, StoreError, count, quoted
 from waypost.findings import Findings
 from waypost.hosts import is_host
 from waypost.reports import Report
@@ -83,7 +83,7 @@ class _Audit:
         for origin, to_origin in groupby(links, lambda link: link[0].split("/", 3)[:3]):
             self._check_links(origin[2], to_origin)
         if (more := self._hosts_unchecked - _MAX_HOSTS_NOTED) > 0:
-            self.notes.append(f"Alternates on {more:,} more host{'s' * (more > 1)}: not checked.")
+            self.notes.append(f"Alternates on {count(more, 'more host')}: not checked.")
 
     def _own_links(self) -> Iterator[list[str]]:
         """Records of target, source and section. This pass also finds what is listed twice."""
@@ -145,8 +145,7 @@ class _Audit:
     def _not_checked(self, host: str, links: Iterable[list[str]], why: str) -> None:
         self._hosts_unchecked += 1
         if self._hosts_unchecked <= _MAX_HOSTS_NOTED:
-            count = sum(1 for _ in links)
-            what = f"{count:,} alternate{'s' * (count > 1)} on {host}"
+            what = f"{count(sum(1 for _ in links), 'alternate')} on {host}"
             self.notes.append(f"{what}: not checked, since {why}.")
 
 

@@ -14,7 +14,7 @@ from waypost.diagnose.problems import (
     page_problems,
     rule_problems,
 )
-from waypost.errors import Refusal, Refused
+from waypost.errors import Refusal, Refused, count
 from waypost.hosts import is_site
 from waypost.keys import SITES, why_stray
 from waypost.releases.effects import stated_settings
@@ -167,7 +167,7 @@ def summary_of(statuses: Sequence[HostStatus]) -> str:
     troubled = sum(bool(each.problems) for each in statuses)
     waiting = sum(bool(each.pending) for each in statuses)
     parts = [
-        f"{len(statuses):,} host{'s' * (len(statuses) != 1)}",
+        count(len(statuses), "host"),
         f"{troubled:,} with problems" if troubled else "none with problems",
         *([f"{waiting:,} not built yet"] if waiting else []),
     ]

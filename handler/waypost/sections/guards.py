@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from waypost.errors import Refused
+from waypost.errors import Refused, count
 from waypost.findings import Finding
 from waypost.limits import MAX_INVALID_ROWS, Ceiling, PageLimits
 from waypost.sections.row_report import RowReport
@@ -57,16 +57,14 @@ def check_shrink(name: str, live: "Section", new: "Section") -> None:
     def is_halved(before: int, after: int) -> bool:
         return before >= _SMALL_SECTION and after * 2 < before
 
-    def urls(count: int) -> str:
-        return f"{count:,} URL{'s' * (count != 1)}"
-
     if is_halved(live.selected, new.selected) or (
         live.basis == new.basis and is_halved(live.urls, new.urls)
     ):
-        cause = f"It has {urls(new.urls)} where {live.urls:,} are live."
+        urls = count(new.urls, "URL")
+        cause = f"It has {urls} where {live.urls:,} are live."
         if (live.selected, new.selected) != (live.urls, new.urls):
             cause = (
-                f"It lists {urls(new.urls)} where {live.urls:,} are live. With those that are "
+                f"It lists {urls} where {live.urls:,} are live. With those that are "
                 f"disallowed or excluded, it has {new.selected:,} against {live.selected:,}."
             )
         raise Refused(name, cause, "If that is intended, publish with --force.")

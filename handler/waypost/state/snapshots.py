@@ -93,6 +93,11 @@ class Snapshot:
     def is_known(self) -> bool:
         return self.sources.exist or self.state.policy is not None
 
+    @property
+    def is_in_store(self) -> bool:
+        """Also a host that was removed, or that has only files which nothing reads."""
+        return bool(self.is_known or self.version or self.sources.strays)
+
 
 def read_state(store: Store, host: str) -> tuple[State, str | None]:
     return decode_state(store, host, store.read(state_key(host)))

@@ -13,7 +13,7 @@ from waypost.dates import w3c
 from waypost.diagnose.preview.hosts import find_host, host_list, host_page
 from waypost.diagnose.preview.rows import ROWS, Query, View, readable_host, readable_url
 from waypost.diagnose.preview.urls import changed_urls, left_out_rows, listed_urls
-from waypost.errors import Misuse, Refused, StoreError, locate, quoted
+from waypost.errors import Misuse, Refused, StoreError, count, locate, quoted
 from waypost.hosts import normalise_site
 from waypost.stores.base import Store
 from waypost.web.host_cache import Sync
@@ -48,7 +48,7 @@ def _link(**query: object) -> str:
 
 _templates.filters.update(
     number="{:,}".format,
-    count=lambda number, noun: f"{number:,} {noun}{'s' * (number != 1)}",
+    count=count,
     w3c=w3c,
     readable_host=readable_host,
     readable_url=readable_url,

@@ -74,7 +74,7 @@ def find_host(store: Store, sync: Sync, name: str) -> Snapshot:
     if not is_site(name):
         raise Refused(name, "It is not a host name.", "Pick one of the hosts.")
     snapshot = sync(name, True)
-    if not (snapshot.is_known or snapshot.version or snapshot.sources.strays):
+    if not snapshot.is_in_store:
         snapshot = resolve_host(store, name)
         if not snapshot.is_known:
             raise Refused(name, "It is not in this store.", "Pick one of the hosts.")

@@ -26,9 +26,9 @@ _LIST_NAMES = (
     *("urls", "url", "pages", "items", "rows", "data", "results", "entries", "records", "routes"),
     *("posts", "products", "articles", "docs", "documents", "nodes", "paths", "sitemap"),
 )
-# Next.js lists these beside its routes.
 # By a value's first character.
 _KINDS = {"{": "object", "[": "list", '"': "text", "t": "flag", "f": "flag"}
+# Next.js lists these beside its routes.
 _NOT_PAGES = ("dynamicRoutes", "notFoundRoutes")
 _WHOLE_OBJECT_CHARS = 1 << 20
 _BATCH_CHARS = 1 << 18
